@@ -1,0 +1,1 @@
+"""Softmax regression in NumPy and SciPy."""

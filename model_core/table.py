@@ -1,0 +1,93 @@
+"""Typed columns: what the encoders read, whatever file the data came from."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, Self, TypeAlias
+
+from model_core.arrays import Indices, Matrix, Vector
+
+ColumnType: TypeAlias = Literal["number", "category", "text", "date", "vector"]
+Label: TypeAlias = str | int | bool
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: ColumnType
+    width: int = 1  # more than 1 for a vector only
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A model's inputs, in the caller's order."""
+
+    columns: tuple[Column, ...]
+    named: bool = True  # false for a bare matrix, whose names are ours
+
+    @classmethod
+    def of_matrix(cls, n_columns: int, names: list[str] | None = None) -> Self:
+        shown = names or [f"x{position}" for position in range(n_columns)]
+        return cls(tuple(Column(name, "number") for name in shown), named=bool(names))
+
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Where each number and vector column lies in `Table.numbers`."""
+        spans, start = {}, 0
+        for column in self.columns:
+            if column.type in ("number", "vector"):
+                spans[column.name] = slice(start, start + column.width)
+                start += column.width
+        return spans
+
+    @cached_property
+    def n_numbers(self) -> int:
+        return max((span.stop for span in self.spans.values()), default=0)
+
+
+@dataclass(frozen=True)
+class Categories:
+    codes: Indices  # (n_rows,) positions in `levels`; -1 is a gap
+    levels: list[str]  # distinct, in any order
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of a schema's columns.
+
+    Numbers and vectors share one float32 or float64 matrix, so that a wide table costs one
+    operation and not one per column. It has no columns when the schema has no numbers.
+    """
+
+    schema: Schema
+    numbers: Matrix  # (n_rows, schema.n_numbers); NaN is a gap
+    categories: dict[str, Categories] = field(default_factory=dict)
+    dates: dict[str, Vector] = field(default_factory=dict)  # float64 days since 1970; NaN is a gap
+    texts: dict[str, list[str]] = field(default_factory=dict)  # "" is a gap
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: Indices) -> "Table":
+        return Table(
+            self.schema,
+            self.numbers[rows],
+            {name: Categories(c.codes[rows], c.levels) for name, c in self.categories.items()},
+            {name: days[rows] for name, days in self.dates.items()},
+            {name: [texts[row] for row in rows.tolist()] for name, texts in self.texts.items()},
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A table with a label and a weight for each row."""
+
+    table: Table
+    classes: list[Label]  # sorted, distinct, and all of one type
+    targets: Indices  # (n_rows,) positions in `classes`
+    weights: Vector  # (n_rows,) float64; whole numbers are counts
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def take(self, rows: Indices) -> "Dataset":
+        return Dataset(self.table.take(rows), self.classes, self.targets[rows], self.weights[rows])

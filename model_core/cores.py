@@ -1,0 +1,42 @@
+"""Sharing the cores: our threads do the dividing, so BLAS runs on one thread under each."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def available_cores() -> int:
+    """The cores this process may use, within its affinity mask and its container's quota."""
+    return int(joblib.cpu_count())
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    with _blas().limit(limits=1, user_api="blas"):
+        yield
+
+
+def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`function` of each item, one thread each. The calling thread takes the first."""
+    others = [_threads().submit(function, item) for item in items[1:]]
+    return [function(items[0]), *(future.result() for future in others)]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    # Kept for the life of the process: a solver hands out work thousands of times a second.
+    return ThreadPoolExecutor(available_cores(), thread_name_prefix="model-core")

@@ -1,0 +1,20 @@
+"""Stable probabilities from logits, (n_rows, n_classes) in and out."""
+
+import numpy as np
+
+from model_core.arrays import Matrix
+
+
+def softmax(logits: Matrix) -> Matrix:
+    # Shifting a row changes nothing, and keeps exp() from overflowing.
+    shifted: Matrix = logits - np.maximum.reduce(logits, axis=1, keepdims=True)
+    np.exp(shifted, out=shifted)
+    shifted /= np.add.reduce(shifted, axis=1, keepdims=True)
+    return shifted
+
+
+def log_softmax(logits: Matrix) -> Matrix:
+    """Exact also where the probability itself would round to zero."""
+    shifted: Matrix = logits - logits.max(axis=1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return shifted

@@ -1,0 +1,144 @@
+"""The two files of a version: `manifest.json` and `theta.npz`. Nothing in them is pickled.
+
+The log holds the manifest's checksum and the manifest holds that of the arrays, so every byte
+that is served is the byte that was published.
+"""
+
+import hashlib
+import io
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from model_core.model import Model
+from pydantic import BaseModel
+
+from model_core.errors import quote
+from service.columns import Layout
+from service.errors import Conflict, Unavailable
+from service.registry.log import Inputs, ModelState
+from service.registry.report import TrainingReport
+from service.registry.store import Store
+
+FORMAT = 1
+MANIFEST, ARRAYS = "manifest.json", "theta.npz"
+OBJECTS_PER_TEXT = 4  # parsed JSON takes about this many times the bytes of its text
+
+
+class Manifest(BaseModel):
+    format: int
+    checksum: str  # SHA-256 of theta.npz
+    layout: Layout
+    model: dict[str, Any]
+    report: TrainingReport
+
+
+@dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
+class Version:
+    name: str
+    number: int
+    model: Model
+    layout: Layout
+    report: TrainingReport
+    nbytes: int
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A trained model, ready to be stored under a number that it does not have yet."""
+
+    manifest: bytes
+    arrays: bytes
+    inputs: Inputs
+    report: TrainingReport
+
+    @classmethod
+    def of(cls, model: Model, layout: Layout, report: TrainingReport) -> Self:
+        meta, arrays = model.state()
+        np.savez(npz := io.BytesIO(), allow_pickle=False, **arrays)
+        manifest = Manifest(
+            format=FORMAT,
+            checksum=_sha256(npz.getvalue()),
+            layout=layout,
+            model=meta,
+            report=report,
+        )
+        columns = model.schema.columns
+        inputs = Inputs(
+            count=sum(column.width for column in columns),
+            names=_sha256(json.dumps([column.name for column in columns]).encode()),
+        )
+        return cls(manifest.model_dump_json(by_alias=True).encode(), npz.getvalue(), inputs, report)
+
+    @property
+    def checksum(self) -> str:
+        return _sha256(self.manifest)
+
+
+@dataclass(frozen=True)
+class Files:
+    """A stored version whose checksums have been verified."""
+
+    name: str
+    number: int
+    manifest: bytes
+    arrays: bytes
+
+    def load(self) -> Version:
+        manifest = Manifest.model_validate_json(self.manifest)
+        with np.load(io.BytesIO(self.arrays), allow_pickle=False) as arrays:
+            model = Model.restore(manifest.model, dict(arrays))
+        nbytes = model.nbytes + OBJECTS_PER_TEXT * len(self.manifest)
+        return Version(self.name, self.number, model, manifest.layout, manifest.report, nbytes)
+
+
+def write_files(store: Store, name: str, number: int, draft: Draft) -> None:
+    files = {
+        f"{name}/{number}/{ARRAYS}": draft.arrays,
+        f"{name}/{number}/{MANIFEST}": draft.manifest,
+    }
+    try:
+        for key, data in files.items():
+            store.put(key, data)
+        store.sync(*files)
+    except Unavailable:
+        with suppress(Unavailable):  # a full disk needs the room
+            store.delete(f"{name}/{number}")
+        raise
+
+
+def read_files(store: Store, state: ModelState, number: int) -> Files:
+    version = f"Version {number} of model {quote(state.name)}"
+
+    def read(file: str) -> bytes:
+        return store.read(f"{state.name}/{number}/{file}") or b""
+
+    def verify(file: str, data: bytes, checksum: str | None) -> None:
+        if _sha256(data) != checksum:
+            raise Conflict(
+                f"{version} is damaged: {file} {'fails its checksum' if data else 'is missing'}. "
+                "Restore it from a backup, or promote another version.",
+                "damaged_version",
+            )
+
+    manifest, arrays = read(MANIFEST), read(ARRAYS)
+    try:
+        fields = json.loads(manifest)
+        stored_format = fields["format"]
+    except (ValueError, LookupError, TypeError):
+        fields, stored_format = {}, FORMAT  # the checksum will tell
+    if stored_format != FORMAT:
+        raise Conflict(
+            f"{version} is stored in format {quote(stored_format)}, and this release reads format "
+            f"{FORMAT}. Upgrade softmax-service, or promote another version.",
+            "unsupported_format",
+        )
+    verify(MANIFEST, manifest, state.versions[number].checksum)
+    verify(ARRAYS, arrays, fields["checksum"])
+    return Files(state.name, number, manifest, arrays)
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,68 @@
+"""Whether a new version goes live, and why."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from service.registry.log import ModelState
+from service.registry.manifest import Draft
+from service.registry.report import Evidence
+
+Promote: TypeAlias = Literal["auto", "true", "false", "if_better"]
+
+
+@dataclass(frozen=True)
+class Decision:
+    live: bool
+    reason: str
+
+
+def decide(promote: Promote, draft: Draft, number: int, state: ModelState, since: int) -> Decision:
+    """`since` is the length that the log had when training was asked for."""
+    if promote in ("true", "false"):
+        return Decision(promote == "true", f"The request said promote={promote}.")
+    if promote == "if_better":
+        decision = _weigh(draft.report.comparison, state.live)
+    elif not state.versions:
+        return Decision(True, "It is the model's first version.")
+    elif not draft.report.fit.converged:
+        decision = Decision(False, "The fit did not converge.")
+    elif state.live and state.live > number:
+        decision = Decision(False, f"Version {state.live} is newer, and is already live.")
+    else:
+        decision = Decision(True, "It is the newest version, and its fit converged.")
+
+    objection = _objection(draft, state, since) if decision.live else decision.reason
+    if objection:
+        return Decision(False, f"{objection} To serve version {number} anyway, promote it.")
+    return decision
+
+
+def _weigh(evidence: Evidence | None, live: int | None) -> Decision:
+    unfair = "No fair comparison is possible:"
+    if evidence is None:
+        return Decision(False, f"{unfair} no version was live.")
+    if evidence.against != live:
+        return Decision(False, f"{unfair} version {evidence.against} is no longer live.")
+    if (change := evidence.log_loss) is None:
+        return Decision(False, f"{unfair} {evidence.unfair}")
+    better = change.ci_high < 0
+    return Decision(
+        better,
+        f"It is {'better' if better else 'not clearly better'} than version {live}: log-loss on "
+        f"the validation rows changes by {change.estimate:+.4g} "
+        f"(95% interval {change.ci_low:+.4g} to {change.ci_high:+.4g}).",
+    )
+
+
+def _objection(draft: Draft, state: ModelState, since: int) -> str | None:
+    if state.live is None:
+        return None
+    if any(entry.chosen for entry in state.entries[since:]):
+        return "Someone promoted or rolled back a version while this one trained."
+    old, new = state.versions[state.live].inputs, draft.inputs
+    if old and old.count == new.count and old.names != new.names:
+        return (
+            f"It takes as many inputs as live version {state.live}, but under other names or in "
+            "another order, so callers who send rows by position would be silently misread."
+        )
+    return None

@@ -1,0 +1,213 @@
+"""Models, their versions and the live pointer, shared by any number of processes."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Self
+
+from model_core.errors import InvalidData, SoftmaxError, quote, quote_some
+from service.errors import Conflict, NotFound, Unavailable, did_you_mean
+from service.limits import MIB
+from service.registry.log import Entry, Log, ModelState, check_spelling, is_name
+from service.registry.manifest import Draft, Files, Version, read_files, write_files
+from service.registry.promotion import Promote, decide
+from service.registry.report import VersionReport
+from service.registry.serving import Serving, WouldBlock
+from service.registry.store import ABANDONED_AFTER, Store, open_store
+from service.settings import Settings
+
+
+class Registry:
+    """Every method but `loaded` may wait on the store."""
+
+    def __init__(
+        self, store: Store, *, cache_bytes: int = 1024 * MIB, refresh_seconds: float = 1.0
+    ) -> None:
+        self.store = store
+        self._log = Log(store)
+        self._serving = Serving(store, self._log, cache_bytes, refresh_seconds)
+        self.loaded = self._serving.loaded
+        self.cache = self._serving.cache
+        self.close = self._serving.close
+
+    @classmethod
+    def open(cls, settings: Settings) -> Self:
+        return cls(
+            open_store(settings.models_dir),
+            cache_bytes=settings.model_cache_bytes,
+            refresh_seconds=settings.refresh_seconds,
+        )
+
+    def load(self, name: str, number: int | None = None) -> Version:
+        """A version, the live one by default."""
+        with suppress(WouldBlock):
+            return self.loaded(name, number)
+        state = self._serving.refresh(name)
+        return self._serving.load(state, self._find(state, number))
+
+    def names(self) -> list[str]:
+        """The models that have a version, and those whose damaged log makes `state` refuse."""
+        return [name for name in sorted(self._folders()) if self._in_use(name)]
+
+    def state(self, name: str) -> ModelState:
+        return self._existing(self._log.read(name))
+
+    def report(self, name: str, number: int) -> VersionReport:
+        state = self._log.read(name)
+        version = self._serving.load(state, self._find(state, number))
+        return VersionReport.of(state, number, version.report)
+
+    def live_files(self, name: str) -> Files | None:
+        state = self._log.read(name)
+        return read_files(self.store, state, state.live) if state.live else None
+
+    def version_of_job(self, name: str, job: str) -> int | None:
+        return next((e.version for e in self._log.read(name).entries if e.job == job), None)
+
+    def prepare(self, name: str) -> int:
+        """Check, before training, that the name can be used. Returns `since` for `publish`."""
+        state = self._log.read(name)
+        if not state.entries:
+            check_spelling(name, self._folders())
+        return len(state.entries)
+
+    def publish(
+        self,
+        name: str,
+        draft: Draft,
+        *,
+        promote: Promote = "auto",
+        since: int | None = None,
+        job: str | None = None,
+    ) -> VersionReport:
+        """Claim a number, write the files, then log them: only that last step shows a version."""
+        since = self.prepare(name) if since is None else since
+        number = self._claim(name)
+        write_files(self.store, name, number, draft)
+
+        def entry(state: ModelState) -> Entry:
+            if number not in state.claims or _abandoned(state.claims[number]):
+                raise Unavailable(
+                    f"The files of model {quote(name)} were removed during the save. Train again.",
+                    "store_unavailable",
+                )
+            decision = decide(promote, draft, number, state, since)
+            return Entry(
+                action="publish",
+                model=name,
+                version=number,
+                live=decision.live,
+                chosen=decision.live and promote != "auto",
+                reason=decision.reason,
+                checksum=draft.checksum,
+                inputs=draft.inputs,
+                job=job,
+            )
+
+        return VersionReport.of(self._change(name, entry), number, draft.report)
+
+    def promote(self, name: str, number: int) -> ModelState:
+        def entry(state: ModelState) -> Entry:
+            read_files(self.store, state, self._find(state, number))  # damage never goes live
+            return Entry(action="promote", model=name, version=number, live=True, chosen=True)
+
+        return self._change(name, entry)
+
+    def rollback(self, name: str) -> ModelState:
+        def entry(state: ModelState) -> Entry:
+            if (number := self._existing(state).previous_live) is None:
+                raise Conflict(
+                    f"Model {quote(name)} has no earlier live version to return to. "
+                    "Promote the version that you want.",
+                    "nothing_to_roll_back",
+                )
+            read_files(self.store, state, number)
+            return Entry(action="rollback", model=name, version=number, live=True, chosen=True)
+
+        return self._change(name, entry)
+
+    def delete_version(self, name: str, number: int) -> None:
+        def entry(state: ModelState) -> Entry:
+            if self._find(state, number) == state.live:
+                raise Conflict(
+                    f"Version {number} of model {quote(name)} is live. "
+                    "Promote another version first, or delete the whole model.",
+                    "version_is_live",
+                )
+            return Entry(action="delete", model=name, version=number)
+
+        self._change(name, entry)
+
+    def delete_model(self, name: str) -> None:
+        self._change(name, lambda state: Entry(action="delete", model=self._existing(state).name))
+
+    def _claim(self, name: str) -> int:
+        def entry(state: ModelState) -> Entry:
+            # Folders count too, so that files whose log was lost are never overwritten.
+            number = max(state.last_number, *self._stored_numbers(name), 0) + 1
+            return Entry(action="claim", model=name, version=number)
+
+        state = self._log.append(name, entry)
+        if len(state.entries) == 1:
+            try:
+                check_spelling(name, self._folders())
+            except InvalidData:  # the other spelling arrived while this one trained
+                self.store.delete(f"{name}/log")
+                raise
+        return state.last_number
+
+    def _change(self, name: str, entry: Callable[[ModelState], Entry]) -> ModelState:
+        state = self._log.append(name, entry)
+        self._serving.try_refresh(name)
+        # The log has spoken. Files that outlast a failure here go with the next change.
+        with suppress(Unavailable):
+            self._remove_unused_files(state)
+        return state
+
+    def _remove_unused_files(self, state: ModelState) -> None:
+        deleted = {e.version for e in state.entries if e.action == "publish"} - {*state.versions}
+        # Twice the time after which `publish` gives up, so that the two cannot meet.
+        abandoned = {number for number, claim in state.claims.items() if _abandoned(claim, 2)}
+        if unused := deleted | abandoned:
+            for number in unused.intersection(self._stored_numbers(state.name)):
+                self.store.delete(f"{state.name}/{number}")
+
+    def _find(self, state: ModelState, number: int | None) -> int:
+        name, known = quote(state.name), self._existing(state).versions
+        if number is None and (number := state.live) is None:
+            raise Conflict(
+                f"Model {name} has no live version. Promote one, or name one with `version`.",
+                "no_live_version",
+            )
+        if number not in known:
+            raise NotFound(
+                f"Model {name} has no version {quote(number)}. "
+                f"It has {quote_some(reversed(list(known)), len(known))}.",
+                "version_not_found",
+            )
+        return number
+
+    def _existing(self, state: ModelState) -> ModelState:
+        if state.versions:
+            return state
+        others = (name for name in self._folders() if name != state.name)
+        hint = did_you_mean(state.name, others) or " Train one with POST /train."
+        raise NotFound(f"There is no model {quote(state.name)}.{hint}", "model_not_found")
+
+    def _in_use(self, name: str) -> bool:
+        try:
+            return bool(self._log.read(name).versions)
+        except Unavailable:
+            raise
+        except SoftmaxError:
+            return True
+
+    def _folders(self) -> list[str]:
+        return [name for name in self.store.list("") if is_name(name)]
+
+    def _stored_numbers(self, name: str) -> list[int]:
+        return [int(folder) for folder in self.store.list(name) if folder.isdecimal()]
+
+
+def _abandoned(claim: Entry, patience: float = 1) -> bool:
+    return claim.at.timestamp() < time.time() - patience * ABANDONED_AFTER

@@ -1,0 +1,94 @@
+"""What is known of a version: the reply to `/train`, and to a later request for that version."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field
+
+from model_core.reports import Difference, FitReport, Metrics, Report, SearchPoint
+from model_core.table import ColumnType, Label
+from service.columns import TrainingData
+from service.registry.log import ModelState
+
+
+class ColumnReport(BaseModel):
+    name: str
+    type: ColumnType | Literal["ignored"]
+    reason: str | None = None
+
+
+class Evidence(BaseModel):
+    """The new version against the live one on the validation rows. Differences are new − live."""
+
+    against: int = Field(description="The version that was live.")
+    live_metrics: Metrics | None = None
+    log_loss: Difference | None = None
+    accuracy: Difference | None = None
+    brier: Difference | None = None
+    n_disagreements: int | None = None
+    unfair: str | None = Field(
+        default=None, description="Why no fair comparison is possible, if so."
+    )
+
+
+class TrainingReport(BaseModel):
+    """The part of a report that never changes, and is stored in the manifest."""
+
+    classes: list[Label]
+    n_rows: int
+    dropped_rows: int
+    n_features: int
+    columns: list[ColumnReport]
+    fit: FitReport
+    metrics: Metrics | None = Field(description="On held-out rows; null with `validate=false`.")
+    validation: Metrics | None = Field(
+        default=None, description="On the `validation` rows, if any."
+    )
+    comparison: Evidence | None = None
+    search: list[SearchPoint]
+    source: dict[str, Any] = Field(description="The format of the data, and how it was read.")
+    options: dict[str, Any] = Field(description="The options that the request gave.")
+    warnings: list[str]
+
+    @classmethod
+    def of_training(cls, data: TrainingData, report: Report, options: dict[str, Any]) -> Self:
+        columns = [ColumnReport(**column) for column in data.columns]
+        constant = set(report.constant_columns)
+        for column in columns:
+            if column.name in constant:
+                column.reason = "constant, so it has no effect"
+        return cls(
+            classes=report.classes,
+            n_rows=report.n_rows,
+            dropped_rows=data.dropped_rows,
+            n_features=report.n_features,
+            columns=columns,
+            fit=report.fit,
+            metrics=report.metrics,
+            search=report.search,
+            source=data.source,
+            options=options,
+            warnings=data.warnings + report.warnings,
+        )
+
+
+class Standing(BaseModel):
+    model: str
+    version: int
+    live: bool
+    reason: str | None = Field(description="Why it did or did not go live when it was trained.")
+    created: datetime
+
+
+class VersionReport(TrainingReport, Standing):
+    @classmethod
+    def of(cls, state: ModelState, number: int, report: TrainingReport) -> Self:
+        published = state.versions[number]
+        return cls(
+            model=state.name,
+            version=number,
+            live=state.live == number,
+            reason=published.reason,
+            created=published.at,
+            **dict(report),
+        )

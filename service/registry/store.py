@@ -1,0 +1,139 @@
+"""Bytes under keys such as `iris/1/theta.npz`: all that the registry and the jobs ask of a disk."""
+
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Protocol
+
+from service.errors import Unavailable
+
+ABANDONED_AFTER = 3600.0  # seconds; a write that is unfinished for this long belongs to a crash
+
+
+class Store(Protocol):
+    """A value appears whole or not at all. Any method may raise `Unavailable`."""
+
+    def create(self, key: str, data: bytes, *, durable: bool = True) -> bool:
+        """Write unless the key exists. Of all the processes that try, exactly one gets True."""
+
+    def put(self, key: str, data: bytes) -> None:
+        """Write or replace. The value outlives this process, and after `sync` a power cut too."""
+
+    def sync(self, *keys: str) -> None: ...
+
+    def read(self, key: str) -> bytes | None: ...
+
+    def list(self, folder: str) -> list[str]:
+        """The names directly in a folder, in any order; "" is the root."""
+
+    def delete(self, key: str) -> None:
+        """Remove a key, or a folder with all that it holds, if it is there."""
+
+    def probe(self, key: str) -> Callable[[], bool] | None:
+        """A test for the key that takes about a microsecond, if this store has one."""
+
+
+def open_store(location: str) -> Store:
+    if "://" not in location:
+        return DiskStore(Path(location))
+    if not location.startswith("s3://"):
+        raise ValueError(f"Models are kept in a folder or at s3://bucket/prefix, not {location}.")
+    if find_spec("obstore") is None:
+        raise ValueError("To keep models on S3, install softmax-service[s3].")
+    from service.registry.s3 import BucketStore
+
+    return BucketStore(location)
+
+
+class DiskStore:
+    def __init__(self, root: Path) -> None:
+        self._root = root.absolute()
+        self._drafts = self._root / ".drafts"
+        self._syncers = ThreadPoolExecutor(6, thread_name_prefix="fsync")
+        with suppress(OSError):  # the folder may be read-only, or not there yet
+            for draft in self._drafts.iterdir():
+                if draft.stat().st_mtime < time.time() - ABANDONED_AFTER:
+                    draft.unlink()
+
+    def create(self, key: str, data: bytes, *, durable: bool = True) -> bool:
+        path = self._root / key
+        with _disk_errors("written"), self._draft(path, data) as draft:
+            if durable:
+                _fsync(draft)
+            try:
+                path.hardlink_to(draft)  # unlike a rename, this never replaces
+            except FileExistsError:
+                return False
+            if durable:
+                _fsync(path.parent)
+        return True
+
+    def put(self, key: str, data: bytes) -> None:
+        path = self._root / key
+        with _disk_errors("written"), self._draft(path, data) as draft:
+            draft.replace(path)
+
+    def sync(self, *keys: str) -> None:
+        paths = {self._root / part for key in keys for part in (key, *Path(key).parents)}
+        with _disk_errors("written"):
+            # Side by side, the file system commits them as one.
+            list(self._syncers.map(_fsync, paths))
+
+    def read(self, key: str) -> bytes | None:
+        with _disk_errors("read"), suppress(FileNotFoundError, NotADirectoryError):
+            return (self._root / key).read_bytes()
+        return None
+
+    def list(self, folder: str) -> list[str]:
+        with _disk_errors("read"), suppress(FileNotFoundError, NotADirectoryError):
+            return os.listdir(self._root / folder)  # noqa: PTH208 (five times as fast)
+        return []
+
+    def delete(self, key: str) -> None:
+        path = self._root / key
+        with _disk_errors("written"), suppress(FileNotFoundError):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+
+    def probe(self, key: str) -> Callable[[], bool]:
+        return partial(os.access, bytes(self._root / key), os.F_OK)
+
+    @contextmanager
+    def _draft(self, destination: Path, data: bytes) -> Iterator[Path]:
+        for folder in self._drafts, destination.parent:
+            folder.mkdir(parents=True, exist_ok=True)
+        draft = self._drafts / uuid.uuid4().hex
+        try:
+            draft.write_bytes(data)
+            yield draft
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _fsync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _disk_errors(verb: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(
+            f"The models folder cannot be {verb}: {error.strerror}. "
+            "Check its free space and permissions, then try again.",
+            "store_unavailable",
+        ) from error

@@ -1,0 +1,117 @@
+"""Reading a whole column. polars takes the plainly written cells and finds the distinct ones
+among the rest, so that the readers in `cells` see each of those once."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from model_core.arrays import Indices, Mask, Vector
+from service.columns import cells as scalar
+from service.formats.raw import Cells, as_list, take
+
+SAMPLE_SIZE = 1000
+_ISO_DAY = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
+_ISO_FORMATS = {
+    _ISO_DAY + "$": "%Y-%m-%d",
+    _ISO_DAY + r" [0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?$": "%Y-%m-%d %H:%M:%S%.f",
+    _ISO_DAY + r"T[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?$": "%Y-%m-%dT%H:%M:%S%.f",
+    _ISO_DAY + r"T[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?Z$": "%Y-%m-%dT%H:%M:%S%.fZ",
+}
+
+
+class Distinct(NamedTuple):
+    """A column as `cells[code] for code in codes`. A short list may keep its repeats."""
+
+    cells: list[Any]
+    codes: Indices
+
+
+def distinct(column: Cells) -> Distinct:
+    if isinstance(column, list) or column.dtype.is_nested():
+        return Distinct(as_list(column), np.arange(len(column)))
+    unique = column.drop_nulls().unique(maintain_order=True)
+    if column.dtype == pl.String:
+        codes = column.cast(pl.Enum(unique)).to_physical().cast(pl.Int32)
+    else:
+        unique = unique.sort()
+        codes = column.rank("dense").cast(pl.Int32) - 1
+    cells = unique.to_list() + [None] * column.has_nulls()
+    return Distinct(cells, codes.fill_null(len(unique)).to_numpy())
+
+
+def sample(column: Cells) -> list[Any]:
+    """Cells that hold something, drawn from the whole column, and the same ones every time."""
+    if isinstance(column, list):
+        column = [cell for cell in column if cell is not None and cell != ""]
+    else:
+        column = column.filter(column != "") if column.dtype == pl.String else column.drop_nulls()
+    return as_list(column if len(column) <= SAMPLE_SIZE else take(column, _draw(len(column))))
+
+
+def matches(column: Cells, pattern: str) -> bool:
+    """Whether any text cell has the pattern."""
+    if isinstance(column, list):
+        return any(isinstance(cell, str) and re.search(pattern, cell) for cell in column)
+    return column.dtype == pl.String and bool(column.str.contains(pattern).any())
+
+
+def numbers(column: Cells, decimal: str | None, unit: str = "") -> Vector:
+    if isinstance(column, list):
+        return np.array([scalar.read_number(cell, decimal, unit) for cell in column])
+    values = np.full(len(column), scalar.GAP)
+    if column.dtype.is_numeric():
+        values = _floats(column)
+    elif column.dtype == pl.String:
+        mark = decimal or "."
+        if mark == ".":
+            values = _floats(column)
+        rest = _unread(column, values)
+        if len(rows := np.flatnonzero(rest)):
+            values[rows] = _formatted_numbers(column.gather(rows), mark)
+    return _finish(column, values, lambda cell: scalar.read_number(cell, decimal, unit))
+
+
+def dates(column: Cells, order: str | None) -> Vector:
+    if isinstance(column, list):
+        return np.array([scalar.read_date(cell, order) for cell in column])
+    days = np.full(len(column), scalar.GAP)
+    for pattern, format in _ISO_FORMATS.items() if column.dtype == pl.String else ():
+        if len(rows := column.str.contains(pattern).arg_true().to_numpy()):
+            moments = column.gather(rows).str.to_datetime(format, time_unit="us", strict=False)
+            days[rows] = _floats(moments.to_physical()) / scalar.MICROSECONDS_A_DAY
+        if not _unread(column, days).any():
+            return days
+    return _finish(column, days, lambda cell: scalar.read_date(cell, order))
+
+
+def _formatted_numbers(texts: pl.Series, mark: str) -> Vector:
+    texts = texts.str.strip_chars(" ")
+    fits = texts.str.contains(f"^[-+]?(?:{scalar.DIGITS[mark]})$").to_numpy()
+    groups = list(scalar.GROUP_MARKS[mark])
+    plain = texts.str.replace_many([*groups, mark], [""] * len(groups) + ["."])
+    return np.where(fits, _floats(plain), scalar.GAP)
+
+
+def _floats(column: pl.Series) -> Vector:
+    return column.cast(pl.Float64, strict=False).to_numpy(writable=True)
+
+
+def _unread(column: pl.Series, values: Vector) -> Mask:
+    unread: Mask = ~np.isfinite(values)
+    return unread & column.is_not_null().to_numpy() if column.has_nulls() else unread
+
+
+def _finish(column: pl.Series, values: Vector, read: Callable[[Any], float]) -> Vector:
+    if len(rows := np.flatnonzero(_unread(column, values))):
+        cells, codes = distinct(column.gather(rows))
+        values[rows] = np.array([read(cell) for cell in cells])[codes]
+    return values
+
+
+@lru_cache(maxsize=8)
+def _draw(n_rows: int) -> Indices:
+    return np.sort(np.random.default_rng(0).choice(n_rows, SAMPLE_SIZE, replace=False))

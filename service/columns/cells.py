@@ -1,0 +1,201 @@
+"""What one cell means. These readers are the authority; `bulk` only saves calls to them.
+
+A number or a date is read as a float: NaN for a gap, and infinity for a cell that is neither.
+"""
+
+import math
+import re
+import unicodedata
+from datetime import datetime, timedelta
+from typing import Any
+
+GAP, UNREADABLE = math.nan, math.inf
+
+# No one names a category so. "NA" (Namibia), "None" and "-" can be real, and stay.
+NEVER_VALUES = frozenset(
+    {"", "?", "NaN", "NULL", "\\N", "<NA>", "NaT"}
+    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+)
+# Among numbers or dates, these mean nothing else either.
+GAP_WORDS = frozenset(
+    {word.lower() for word in NEVER_VALUES}
+    | {"na", "n/a", "n.a.", "none", "nil", "missing", "unknown", "-", "--", "–", "—", "."}
+)
+
+# Both Python and polars compile these. Only ASCII digits count.
+_EXPONENT = "(?:[eE][-+]?[0-9]+)?"
+DIGITS = {
+    ".": rf"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}"
+    + r"|[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+|(?:,[0-9]{2})+,[0-9]{3}|(?:[ '’][0-9]{3})+)(?:\.[0-9]*)?",
+    ",": rf"(?:[0-9]+(?:,[0-9]*)?|,[0-9]+){_EXPONENT}"
+    + r"|[1-9][0-9]{0,2}(?:(?:\.[0-9]{3})+|(?:[ '’][0-9]{3})+)(?:,[0-9]*)?",
+}
+GROUP_MARKS = {".": ", '’", ",": ". '’"}
+
+_SIGNED = {
+    mark: re.compile(rf"([-+−–]?) ?({digits})|\(({digits})\)|({digits})[-−]")
+    for mark, digits in DIGITS.items()
+}
+_TO_PLAIN = {mark: str.maketrans(mark, ".", groups) for mark, groups in GROUP_MARKS.items()}
+_UNIT = re.compile(
+    r"[-+−(]?(?:((?:[A-Z]{1,2})?[$€£¥₹₩₽]) ?[-−]?[\d.,][\d.,' ]*"
+    r"|[\d.,][\d.,' ]*((?:[^\W\d]|[%‰°$€£¥₹₩₽])[^\d\s()]{0,7}[23]?))\)?"
+)
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
+
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    name[:length]: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for length in (3, 4, None)
+}
+_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>.{5,24}?)"
+    r"(?:(?:t|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?",
+    re.ASCII,
+)
+_YEAR_FIRST = re.compile(
+    r"(\d{4})(?:[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)日?|[-/年](\d\d)月?|(\d\d)(\d\d))", re.ASCII
+)
+_YEAR_UNSURE = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)", re.ASCII)
+_MONTH_NAMED = re.compile(
+    r"(?:(\d\d?)(?:st|nd|rd|th|\.)?[- /]?([a-z]+)\.?|([a-z]+)\.? (\d\d?)(?:st|nd|rd|th)?)"
+    r",?[- /]?(\d{4}|(?<!\d)\d\d)",
+    re.ASCII,
+)
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
+MICROSECONDS_A_DAY = 86_400e6
+
+
+def tidy(text: str, form: Any = "NFKC") -> str:
+    """Text without what a reader cannot see: odd spaces, control codes, look-alike forms."""
+    if not text.isprintable():
+        text = _INVISIBLE.sub("", text)
+    return " ".join((text if text.isascii() else unicodedata.normalize(form, text)).split())
+
+
+def read_text(cell: Any) -> str | None:
+    """A cell's one spelling, so that 3, 3.0 and "3" agree: "" for a gap, None if it has none."""
+    if isinstance(cell, str):
+        return tidy(cell)
+    if cell is None or cell != cell:
+        return ""
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    if isinstance(cell, float):
+        return None if math.isinf(cell) else str(int(cell) if cell.is_integer() else cell)
+    return str(cell) if isinstance(cell, int) else None
+
+
+def read_level(cell: Any) -> str | None:
+    text = read_text(cell)
+    if text is None:
+        return None
+    return "" if text in NEVER_VALUES else without_zero_fraction(text)
+
+
+def without_zero_fraction(text: str) -> str:
+    whole = text.endswith("0") and _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def is_gap(cell: Any) -> bool:
+    """Whether a cell is missing, in a column of numbers, dates or vectors."""
+    if isinstance(cell, str):
+        return tidy(cell).lower() in GAP_WORDS
+    return cell is None or cell != cell
+
+
+def read_number(cell: Any, decimal: str | None = ".", unit: str = "") -> float:
+    if type(cell) is float:
+        return UNREADABLE if cell == -math.inf else cell
+    if type(cell) is int:
+        return float(cell) if cell.bit_length() < 1024 else UNREADABLE
+    if not isinstance(cell, str):
+        return GAP if cell is None else UNREADABLE
+    text = tidy(cell)
+    if unit and unit_of(text) == unit:
+        text = "".join(part.strip() for part in text.rsplit(unit, 1))
+    mark = decimal or "."
+    if not (found := _SIGNED[mark].fullmatch(text)):
+        return GAP if text.lower() in GAP_WORDS else UNREADABLE
+    sign, digits, bracketed, trailed = found.groups()
+    size = float((digits or bracketed or trailed).translate(_TO_PLAIN[mark]))
+    return size if sign in ("", "+") or size == UNREADABLE else -size
+
+
+def unit_of(text: str) -> str:
+    """The "kg" of "12 kg" or the "$" of "$5"; "" if the text is no number with a unit."""
+    found = _UNIT.fullmatch(text) if len(text) < 40 else None
+    return (found[1] or found[2]) if found else ""
+
+
+def read_date(cell: Any, order: str | None = None) -> float:
+    """Days since 1970 in UTC. With no `order`, a date is read only if it has one meaning."""
+    text = read_text(cell)
+    if text is None:
+        return UNREADABLE
+    if (text := text.lower()) in GAP_WORDS:
+        return GAP
+    if not (found := _DATE.fullmatch(text)):
+        return UNREADABLE
+    moments = set()
+    for year, month, day in _calendar_days(found["day"], order):
+        try:
+            moments.add(datetime(year, month, day) - _EPOCH + _time_of_day(found))
+        except ValueError:
+            continue
+    return moments.pop() // _MICROSECOND / MICROSECONDS_A_DAY if len(moments) == 1 else UNREADABLE
+
+
+def read_vector(cell: Any) -> list[Any] | None:
+    """The items of an array, or of its text as in "[0.1, 0.2]"; None if the cell is neither."""
+    if isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]"):
+        return text[1:-1].split("," if "," in text else None)
+    return cell if isinstance(cell, list) else None
+
+
+def _calendar_days(text: str, order: str | None) -> list[tuple[int, int, int]]:
+    """Each year, month and day that the text may mean."""
+    if found := _YEAR_FIRST.fullmatch(text):
+        year, month, day, *_ = [int(part) for part in found.groups() if part] + [1]
+        return [(year, month, day)]
+    if found := _MONTH_NAMED.fullmatch(text):
+        month = _MONTHS.get(found[2] or found[3], 0)
+        return [(_year(found[5]), month, int(found[1] or found[4]))]
+    if not (found := _YEAR_UNSURE.fullmatch(text)):
+        return []
+    first, mark, second, last = found.groups()
+    if mark == "." and len(text) < 8:  # a version number
+        return []
+    days = {
+        "dmy": (_year(last), int(second), int(first)),
+        "mdy": (_year(last), int(first), int(second)),
+    }
+    if len(first) == len(last) == 2 and (order == "ymd" or mark == "-"):
+        days["ymd"] = (_year(first), int(second), int(last))
+    return [day for its_order, day in days.items() if order in (None, its_order)]
+
+
+def _year(digits: str) -> int:
+    """Two digits mean 1969 to 2068, as in POSIX."""
+    return int(digits) if len(digits) == 4 else 1969 + (int(digits) - 69) % 100
+
+
+def _time_of_day(found: re.Match[str]) -> timedelta:
+    if not found["hour"]:
+        return timedelta()
+    hour, minute, second, hours, minutes = (
+        int(part or 0) for part in found.group("hour", "minute", "second", "hours", "minutes")
+    )
+    if hour > (12 if found["half"] else 23) or minute > 59 or second > 60:
+        raise ValueError("no such time")
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"] == "pm")
+    offset = (60 * hours + minutes) * (-1 if found["sign"] == "-" else 1)
+    microseconds = int((found["part"] or "")[:6].ljust(6, "0"))
+    return timedelta(0, 60 * (60 * hour + minute - offset) + second, microseconds)

@@ -1,0 +1,176 @@
+"""Each column's type, from the evidence of all its cells, with the reason in words."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, Literal
+
+import numpy as np
+
+from model_core.arrays import Vector
+from model_core.errors import quote
+from model_core.table import ColumnType
+from service.columns import bulk, cells
+from service.columns.notation import DATES, NUMBERS
+from service.columns.reader import Reader
+from service.formats.raw import EXACT_INTEGERS, take
+
+FEW = 20  # so few rows prove nothing, and so few distinct values may be a list of choices
+
+_ID_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid)|^index|^unnamed: \d+|^__index.*)$|[a-z]I[Dd]$"
+)
+_POSTCODE_NAME = re.compile(r"(?:^|[\W_])(?:zip|zip.?code|post(?:al)?.?code)$", re.IGNORECASE)
+# Scripts written without spaces, in which about two characters make a word.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+
+
+@dataclass(frozen=True)
+class Finding:
+    type: ColumnType | Literal["ignored"]
+    reason: str
+    unit: str = ""
+    width: int = 1
+    surprising: bool = False  # worth a warning
+
+
+def declare(reader: Reader, name: str, type: ColumnType) -> Finding:
+    """What else must be known about a column whose type the caller gave."""
+    some = _filled_sample(reader, name)
+    unit = _common_unit(some) if type == "number" else ""
+    width = _common_width(some) if type == "vector" else 1
+    return Finding(type, "set by the option types", unit, width or 1)
+
+
+def infer(reader: Reader, name: str, *, wanted: bool, alone: bool) -> Finding:
+    """A `wanted` column is never taken for an id. One that is `alone` is the only input."""
+    some = _filled_sample(reader, name)
+    if width := _common_width(some):
+        return Finding("vector", f"arrays of {width:,} numbers", width=width)
+    if 2 * sum(isinstance(cell, list | dict) for cell in some) > len(some):
+        return Finding("ignored", "holds objects, or arrays of other than numbers", surprising=True)
+    # The sample only rules types out. A column that passes is then read in full.
+    kinds = list(dict.fromkeys(cell for cell in some if not isinstance(cell, list | dict)))[:200]
+    unit = _common_unit(kinds)
+    if unit.isalpha() and len(kinds) <= FEW // 2 and not any("." in str(k) for k in kinds):
+        unit = ""  # a few choices, such as 3G and 4G
+    if _mostly([[cells.read_number(cell, mark, unit) for cell in kinds] for mark in ".,"]):
+        values = next(iter(reader.readings(name, NUMBERS, unit).values()))
+        if not np.isnan(values).all():
+            return _numeric(reader, name, values, unit, wanted or alone)
+    if kinds and _mostly([[cells.read_date(c, order) for c in kinds] for order in DATES.choices]):
+        days = next(iter(reader.readings(name, DATES).values()))
+        return _constant(days) or Finding("date", "dates")
+    return _worded(reader, name, some, wanted, alone)
+
+
+def _filled_sample(reader: Reader, name: str) -> list[Any]:
+    return [cell for cell in bulk.sample(reader.table.columns[name]) if not cells.is_gap(cell)]
+
+
+def _mostly(readings: list[list[float]]) -> bool:
+    return any(2 * values.count(cells.UNREADABLE) <= len(values) for values in readings)
+
+
+def _common_unit(some: list[Any]) -> str:
+    units = Counter(cells.unit_of(cells.tidy(cell)) for cell in some if isinstance(cell, str))
+    unit, count = max(units.items(), key=lambda item: item[1], default=("", 0))
+    return unit if 2 * count > len(some) else ""
+
+
+def _common_width(some: list[Any]) -> int:
+    """The usual length of the cells, if most are arrays of numbers; otherwise 0."""
+    rows = [row for row in map(cells.read_vector, some[:50]) if row]
+    widths = Counter(len(row) for row in rows if cells.read_number(row[0]) != cells.UNREADABLE)
+    return widths.most_common(1)[0][0] if 2 * widths.total() > len(some[:50]) else 0
+
+
+def _constant(values: Vector) -> Finding | None:
+    same = np.isfinite(values[0]) and (values == values[0]).all()
+    return Finding("ignored", "the same in every row") if same else None
+
+
+def _numeric(reader: Reader, name: str, values: Vector, unit: str, wanted: bool) -> Finding:
+    numbers = values[np.isfinite(values)]
+    whole = bool((numbers == np.rint(numbers)).all())
+    if np.isinf(values).any():
+        if _are_codes(reader, name, values, whole):
+            return _codes(reader, name, wanted, "numbers mixed with other codes", surprising=True)
+        return Finding("number", "numbers", unit)  # reading it will name the cell
+    if constant := _constant(values):
+        return constant
+    if whole and not unit:
+        if not wanted and _counts_rows(numbers):
+            return Finding("ignored", "an id: it numbers the rows")
+        if _ID_NAME.search(name) or _POSTCODE_NAME.search(name):
+            return _codes(reader, name, wanted, "whole numbers that its name marks as codes")
+        if bulk.matches(reader.table.columns[name], r"^\s*0[0-9]+\s*$"):
+            return _codes(reader, name, wanted, "codes with leading zeros")
+        if np.abs(numbers).max() > EXACT_INTEGERS and _are_all_digits(reader, name):
+            return _codes(reader, name, wanted, "codes too long to be measurements")
+    return Finding("number", f"numbers in {quote(unit)}" if unit else "numbers", unit)
+
+
+def _are_all_digits(reader: Reader, name: str) -> bool:
+    return all(str(cell).strip().isdigit() for cell in _filled_sample(reader, name))
+
+
+def _counts_rows(numbers: Vector) -> bool:
+    """Whether the numbers are distinct and nearly consecutive, as they never are by chance."""
+    n_rows, low = len(numbers), float(numbers.min())
+    long_enough = n_rows >= (FEW if low in (0, 1) else 10 * FEW)
+    dense = float(numbers.max()) - low < 1.25 * n_rows
+    return long_enough and dense and len(np.unique(numbers)) == n_rows
+
+
+def _are_codes(reader: Reader, name: str, values: Vector, whole: bool) -> bool:
+    """Whether the cells that are not numbers belong there, as `5more` does, or are slips."""
+    rows = np.flatnonzero(np.isinf(values))
+    found = bulk.distinct(take(reader.table.columns[name], rows)).cells
+    others = {cells.read_text(cell) or "" for cell in found}
+    numbers = values[np.isfinite(values)]
+    n_distinct, share = len(np.unique(numbers)), len(rows) / (len(rows) + len(numbers))
+    if {text.lower().lstrip("+-") for text in others} <= {"", "inf", "infinity", "∞"}:
+        return False
+    if n_distinct <= 1 or (share >= 0.5 and n_distinct <= len(others)):
+        return True
+    if len(rows) == 1:
+        return False
+    if n_distinct <= FEW and len(numbers) >= 2 * n_distinct:  # a short list of choices
+        return share >= 0.05 or len(rows) >= 2 * len(others)
+    measured = sum(bool(cells.unit_of(text)) or text.startswith(("<", ">", "~")) for text in others)
+    return whole and share >= 0.1 and len(others) >= 3 and 2 * measured < len(others)
+
+
+def _codes(reader: Reader, name: str, wanted: bool, why: str, surprising: bool = False) -> Finding:
+    counts = reader.level_counts(name)
+    if not wanted and _is_id(name, counts):
+        return Finding("ignored", "an id: its values hardly repeat", surprising=surprising)
+    return Finding("category", f"{why}, {len(counts):,} distinct", surprising=surprising)
+
+
+def _is_id(name: str, counts: Counter[str]) -> bool:
+    share = len(counts) / max(counts.total(), 1)
+    return share > 0.5 if _ID_NAME.search(name) else share >= 0.95 and len(counts) >= FEW
+
+
+def _worded(reader: Reader, name: str, some: list[Any], wanted: bool, alone: bool) -> Finding:
+    texts = [cells.read_text(cell) or "" for cell in some] or [""]
+    n_words = fmean(len(text.split()) + len(_UNSPACED.findall(text)) // 2 for text in texts)
+    prose = Finding("text", f"free text, about {n_words:.0f} words a row")
+    if n_words >= 3 and len(set(texts)) > 2.5 * FEW:
+        return prose
+    counts = reader.level_counts(name)
+    if not counts:
+        return Finding("ignored", "empty")
+    if len(counts) == 1 and counts.total() == len(reader.table):
+        return Finding("ignored", "the same in every row")
+    varied = 2 * len(counts) > counts.total()
+    if n_words >= 3 and (varied or alone or (n_words >= 6 and len(counts) > FEW // 2)):
+        return prose
+    if varied and (alone or len(counts) >= FEW):
+        with_digits = fmean(any(map(str.isdigit, text)) for text in texts)
+        if alone or (with_digits < 0.5 and not _ID_NAME.search(name)):
+            return Finding("text", "short texts that seldom repeat")
+    return _codes(reader, name, wanted or alone, "values that repeat" if not varied else "names")

@@ -1,0 +1,156 @@
+"""Reading later rows as a stored layout says. Nothing is inferred from them."""
+
+from dataclasses import replace
+from difflib import get_close_matches
+from itertools import islice
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from model_core.errors import InvalidData, quote, quote_some
+from model_core.table import Dataset, Label, Table
+from service.columns import cells, labelled, names
+from service.columns.labels import match_labels
+from service.columns.layout import Layout
+from service.columns.reader import Reader
+from service.formats import RawMatrix, RawTable, ReadOptions
+from service.formats.raw import pack, require_mostly_present
+
+Absent: TypeAlias = Literal["error", "impute"]
+
+
+def parse(
+    data: RawTable | RawMatrix, layout: Layout, options: ReadOptions, *, absent: Absent, model: str
+) -> Table:
+    if isinstance(data, RawMatrix):
+        titles = data.feature_names
+        fits = layout.only_numbers and data.X.shape[1] == layout.table_schema.n_numbers
+        if fits and (titles is None or titles == layout.names or _by_position(titles, layout)):
+            return Table(layout.table_schema, data.X)
+        data = labelled.as_table(data.X, titles or _positions(data, layout, model), data.source)
+    return Reader(_select(data, layout, absent, model), options).read(layout)
+
+
+def parse_labelled(
+    data: RawTable | RawMatrix,
+    layout: Layout,
+    options: ReadOptions,
+    *,
+    target: str | None,
+    weight: str | None,
+    absent: Absent,
+    model: str,
+    classes: list[Label],
+) -> tuple[Dataset, int]:
+    """The rows that have a label, and the number that have none."""
+    n_rows = len(data)
+    if isinstance(data, RawMatrix):
+        labelled.refuse_weight_column(weight)
+        table, target, weight = labelled.beside(data)
+    else:
+        table, _ = labelled.without_totals(data)
+        target = labelled.find_target(table, layout.target if target is None else target)
+        if weight is not None:
+            weight = names.find(weight, table.columns, "weight")
+        elif layout.weight is not None:
+            weight = names.match([layout.weight], table.columns).get(layout.weight)
+    found, targets = match_labels(Reader(table, options), target, classes)
+    rows = labelled.labelled_rows(targets, target)
+    if len(rows) < len(table):
+        table = table.take(rows)
+    if isinstance(data, RawMatrix):
+        inputs = parse(data, layout, options, absent=absent, model=model)
+        inputs = inputs.take(rows) if len(rows) < n_rows else inputs
+    else:
+        rest = {name: c for name, c in table.columns.items() if name not in (target, weight)}
+        inputs = parse(replace(table, columns=rest), layout, options, absent=absent, model=model)
+    weights = (
+        np.ones(len(rows)) if weight is None else Reader(table, options).weights(weight, layout)
+    )
+    return Dataset(inputs, found, targets[rows], weights), n_rows - len(rows)
+
+
+def _positions(matrix: RawMatrix, layout: Layout, model: str) -> list[str]:
+    """Names for the columns of an X that is not simply the model's numbers."""
+    width = matrix.X.shape[1]
+    if width == len(layout.positions):
+        return layout.positions
+    if not layout.only_numbers and not layout.positions:
+        other = next(c for c in layout.columns if c.name not in layout.table_schema.spans)
+        raise InvalidData(
+            f"X holds only numbers, but {model} has the {other.type} column {quote(other.name)}. "
+            'Send named rows, as in {"rows": [{…}]}, or a file.',
+            "named_rows_needed",
+        )
+    expected = layout.table_schema.n_numbers if layout.only_numbers else len(layout.positions)
+    titles = layout.names if layout.only_numbers else layout.positions
+    order = f" They are {quote_some(titles, len(titles))}." if layout.named else ""
+    raise InvalidData(
+        f"Row 1 has {width:,} value{'s' * (width != 1)}; {model} takes {expected:,}.{order}",
+        "wrong_feature_count",
+    )
+
+
+def _by_position(titles: list[str], layout: Layout) -> bool:
+    """A model with no names of its own takes any, as long as none is one that we gave it."""
+    return not layout.named and set(titles).isdisjoint(layout.positions or layout.names)
+
+
+def _select(table: RawTable, layout: Layout, absent: Absent, model: str) -> RawTable:
+    """The table with the layout's columns, under the layout's names."""
+    if not table.absent and all(map(table.columns.__contains__, layout.names)):
+        return table
+    table = _name_by_position(table, layout)
+    found = names.match(layout.names, table.columns, taken=layout.positions)
+    lacking = {name: 0 for name in layout.names if name not in found}
+    if absent == "error" or not found:
+        lacking |= {ours: table.absent[key] for ours, key in found.items() if _lacks(table, key)}
+        if lacking:
+            raise _absence(table, lacking, found, model)
+    n_rows = len(table)
+    require_mostly_present(n_rows * len(layout.names), n_rows * len(found), "Send more columns.")
+    gaps = pack([None] * n_rows)
+    columns = {name: table.columns[found[name]] if name in found else gaps for name in layout.names}
+    return replace(table, columns=columns)
+
+
+def _lacks(table: RawTable, key: str) -> bool:
+    return key in table.absent and (table.origin is None or table.absent[key] in table.origin)
+
+
+def _name_by_position(table: RawTable, layout: Layout) -> RawTable:
+    titles, ours = list(table.columns), layout.positions or layout.names
+    has_order = table.source.get("format") not in ("json", "jsonl", None)
+    if len(titles) != len(ours) or not has_order:
+        return table
+    if table.source.get("header_row") != 0:
+        if not _by_position(titles, layout):
+            return table
+        counted = titles == [str(at) for at in range(len(titles))]  # as pandas writes them
+        if not counted and any(np.isfinite(cells.read_number(title)) for title in titles):
+            raise InvalidData(
+                f"The first row, {quote_some(titles, len(titles), 3)}, holds numbers and not "
+                "names. If the file has no header, set header_row=0.",
+                "missing_header",
+            )
+    return replace(table, columns=dict(zip(ours, table.columns.values(), strict=True)))
+
+
+def _absence(
+    table: RawTable, lacking: dict[str, int], found: dict[str, str], model: str
+) -> InvalidData:
+    used = set(found.values())
+    spare = [key for key in table.columns if key not in used][:200]
+    details = []
+    for name, row in islice(lacking.items(), 5):
+        place = f"Row {row + 1}" if name in found else "The data"
+        near = get_close_matches(name[:100], spare, n=1)
+        hint = f", but has {quote(near[0])}. Did you mean {quote(name)}?" if near else "."
+        details.append(f"{place} has no column {quote(name)}{hint}")
+    others = f" It lacks {len(lacking):,} inputs in all." if len(lacking) > 1 else ""
+    remedy = "send null for a missing value, or set absent=impute" if found else "check the names"
+    return InvalidData(
+        f"{details[0]}{others} Every input of {model} is needed: {remedy}.",
+        "missing_column",
+        details,
+    )

@@ -1,0 +1,199 @@
+"""Reading a raw table's columns as given types, and naming the cells that do not fit."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from model_core.arrays import Indices, Mask, Matrix, Vector
+from model_core.errors import InvalidData, quote
+from model_core.table import Categories, Column, Table
+from service.columns import bulk, cells
+from service.columns.layout import Layout
+from service.columns.notation import DATES, NUMBERS, Notation, Readings, usual_decimal
+from service.formats import RawTable, ReadOptions
+from service.formats.raw import as_list, in_all, require_mostly_present
+
+
+class Reader:
+    """Keeps what inference has read, so that no column is read twice."""
+
+    def __init__(self, table: RawTable, options: ReadOptions, *, training: bool = False) -> None:
+        self.table = table
+        self.options = options
+        self.training = training
+        # The notation that the table turned out to have; set by `read`.
+        self.decimal: str | None = None
+        self.date_order: str | None = None
+        self._readings: dict[tuple[str, str, str], Readings] = {}
+        self._distinct: dict[str, bulk.Distinct] = {}
+
+    def read(self, layout: Layout) -> Table:
+        """The table, which must have every column of the layout."""
+        schema, n_rows = layout.table_schema, len(self.table)
+        numbers, dates, vectors, categories, texts = [], [], {}, {}, {}
+        for column in schema.columns:
+            name = column.name
+            match column.type:
+                case "number":
+                    numbers.append(name)
+                case "category":
+                    categories[name] = self._categories(name, layout.spellers[name])
+                case "date":
+                    dates.append(name)
+                case "text":
+                    texts[name] = self._texts(name)
+                case "vector":
+                    vectors[name] = self._vectors(column)
+        matrix = self._numbers(numbers, layout) if numbers else np.empty((n_rows, 0), np.float32)
+        if vectors:
+            blocks = vectors | dict(zip(numbers, matrix.T[:, :, None], strict=True))
+            matrix = np.hstack([blocks[name] for name in schema.spans])
+        return Table(schema, matrix, categories, self._dates(dates, layout) if dates else {}, texts)
+
+    def readings(self, name: str, notation: Notation, unit: str = "") -> Readings:
+        key = (name, notation.option, unit)
+        if key not in self._readings:
+            column, given = self.table.columns[name], getattr(self.options, notation.option)
+            self._readings[key] = (
+                {given: notation.read(column, given, unit)}
+                if given
+                else notation.readings(column, unit)
+            )
+        return self._readings[key]
+
+    def distinct(self, name: str) -> bulk.Distinct:
+        if name not in self._distinct:
+            self._distinct[name] = bulk.distinct(self.table.columns[name])
+        return self._distinct[name]
+
+    def level_counts(self, name: str) -> Counter[str]:
+        found, codes = self.distinct(name)
+        counts = Counter[str]()
+        for cell, count in zip(found, np.bincount(codes).tolist(), strict=True):
+            if level := cells.read_level(cell):
+                counts[level] += count
+        return counts
+
+    def weights(self, name: str, layout: Layout) -> Vector:
+        usual = self.decimal or usual_decimal(self.table, layout.decimal, layout.delimiter)
+        weights = NUMBERS.settle(self.table, {name: self.readings(name, NUMBERS)}, usual)[0][name]
+        if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
+            remedy = "Give each row a finite weight of 0 or more."
+            raise self.refusal(name, wrong, "a weight", remedy, "invalid_weight")
+        if not 0 < weights.max() < 1e100:
+            state = "too large to add up" if weights.any() else "all 0"
+            raise InvalidData(
+                f"The weights in {quote(name)} are {state}. An ordinary row has the weight 1.",
+                "invalid_weight",
+            )
+        return weights
+
+    def refusal(self, name: str, wrong: Mask, what: str, remedy: str, code: str) -> InvalidData:
+        rows, column = np.flatnonzero(wrong), self.table.columns[name]
+        places = [
+            f"Row {self.table.row_number(row)}, column {quote(name)}: "
+            + quote(as_list(column[row : row + 1])[0])
+            for row in rows[:5].tolist()
+        ]
+        return InvalidData(f"{places[0]} is not {what}{in_all(len(rows))}. {remedy}", code, places)
+
+    def _numbers(self, names: list[str], layout: Layout) -> Matrix:
+        columns, units = self.table.columns, layout.units
+        mark = self.options.decimal or layout.decimal
+        values: list[Any]
+        if self.training or self.table.written:
+            usual = self.options.decimal or usual_decimal(self.table, mark, layout.delimiter)
+            settled, self.decimal = self._settle(names, NUMBERS, units, usual)
+            values = list(settled.values())
+        else:  # a record's meaning never depends on the others in its batch
+            values = [bulk.numbers(columns[name], mark, units.get(name, "")) for name in names]
+        matrix = np.ascontiguousarray(np.array(values).T)
+        if np.count_nonzero(wrong := np.isinf(matrix)):
+            at = int(wrong.any(axis=0).argmax())
+            remedy = self._remedy(names[at], "If the decimal mark is another, set decimal.")
+            raise self.refusal(names[at], wrong[:, at], "a finite number", remedy, "not_a_number")
+        return matrix
+
+    def _dates(self, names: list[str], layout: Layout) -> dict[str, Vector]:
+        order = self.options.date_order or layout.date_order
+        if self.training or self.table.written:
+            dates, self.date_order = self._settle(names, DATES, {}, order)
+        else:
+            dates = {name: bulk.dates(self.table.columns[name], order) for name in names}
+        for name, days in dates.items():
+            if np.count_nonzero(wrong := np.isinf(days)):
+                remedy = self._remedy(name, "Write dates as 2024-01-31, or set date_order.")
+                raise self.refusal(name, wrong, "a clear date", remedy, "not_a_date")
+        return dates
+
+    def _settle(
+        self, names: list[str], notation: Notation, units: Mapping[str, str], usual: str | None
+    ) -> tuple[dict[str, Vector], str | None]:
+        readings = {name: self.readings(name, notation, units.get(name, "")) for name in names}
+        return notation.settle(self.table, readings, usual)
+
+    def _remedy(self, name: str, otherwise: str) -> str:
+        if not self.training:
+            return f"Correct the cell or leave it empty. {otherwise}"
+        return f"Correct the cell, leave it empty, or set types={name[:60]}:category."
+
+    def _spelt(
+        self, name: str, read: Callable[[Any], str | None]
+    ) -> tuple[list[Any], Indices | None]:
+        """The spellings of a column's cells, and each row's place among them if that differs."""
+        column = self.table.columns[name]
+        found, codes = (column, None) if isinstance(column, list) else self.distinct(name)
+        spelt = list(map(read, found))
+        if None in spelt:
+            wrong = np.array([text is None for text in spelt])
+            remedy = "Send a string, a finite number, a boolean or null."
+            wrong = wrong if codes is None else wrong[codes]
+            raise self.refusal(name, wrong, "a single value", remedy, "not_a_value")
+        return spelt, codes
+
+    def _categories(self, name: str, respell: Callable[[str], str]) -> Categories:
+        spelt, rows = self._spelt(name, cells.read_level)
+        levels: dict[str, int] = {}
+        codes = np.array(
+            [levels.setdefault(respell(level), len(levels)) if level else -1 for level in spelt],
+            np.int32,
+        )
+        return Categories(codes if rows is None else codes[rows], list(levels))
+
+    def _texts(self, name: str) -> list[str]:
+        spelt, rows = self._spelt(name, cells.read_text)
+        return spelt if rows is None else [spelt[row] for row in rows.tolist()]
+
+    def _vectors(self, column: Column) -> Matrix:
+        raw, width = self.table.columns[column.name], column.width
+        if isinstance(raw, pl.Series) and raw.dtype == pl.List:
+            given = raw.is_not_null().to_numpy()
+            wrong = (raw.list.len() != width).fill_null(False).to_numpy(writable=True)
+            full = raw.filter(given & ~wrong).list.to_array(width).to_numpy()
+        else:
+            raw = as_list(raw)
+            items = list(map(cells.read_vector, raw))
+            given = np.array([not cells.is_gap(cell) for cell in raw])
+            wrong = given & np.array([row is None or len(row) != width for row in items])
+            full = _stack([row for row in items if row and len(row) == width], width)
+        wrong[given & ~wrong] = np.isinf(full).any(axis=1)
+        if wrong.any():
+            what = f"an array of {width:,} finite numbers"
+            remedy = "Give every row the same number of values, or null."
+            raise self.refusal(column.name, wrong, what, remedy, "not_a_vector")
+        if len(full) == len(raw):
+            return full
+        require_mostly_present(len(raw) * width, full.size, "Leave out the rows with no vector.")
+        vectors = np.full((len(raw), width), cells.GAP, full.dtype)
+        vectors[given] = full
+        return vectors
+
+
+def _stack(rows: list[list[Any]], width: int) -> Matrix:
+    matrix = np.empty((len(rows), width))
+    for at, row in enumerate(rows):
+        matrix[at] = row if set(map(type, row)) == {float} else list(map(cells.read_number, row))
+    return matrix

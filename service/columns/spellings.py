@@ -1,0 +1,50 @@
+"""When two spellings are one value: `Male` and `male` are, but the genotypes `AA` and `Aa` not."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from model_core.errors import quote
+
+_WORD = re.compile(r"[^\W\d_]{4}|^(?:yes|no)$|^(?:[^\W\d_]+ )+[^\W\d_]{3}", re.IGNORECASE)
+
+
+def fold(level: str) -> str | None:
+    """What a level's spellings share; None for a short code, in which case may matter."""
+    return level.casefold() if _WORD.search(level) else None
+
+
+class Speller:
+    """Gives a level as the training data spelt it."""
+
+    def __init__(self, levels: Iterable[str]) -> None:
+        self._by_fold = {fold(level) or level: level for level in levels}
+
+    def __call__(self, level: str) -> str:
+        return self._by_fold.get(level.casefold(), level)
+
+
+def merge(counts: Mapping[str, int]) -> dict[str, str]:
+    """The commonest spelling of each level that could have others."""
+    groups = defaultdict(list)
+    for level in counts:
+        if key := fold(level):
+            groups[key].append(level)
+    if any(sum(map(_oddly_cased, group)) > 1 for group in groups.values() if len(group) > 1):
+        return {}  # as with AaBb and AABb: case carries meaning in this column
+    merged: dict[str, str] = {}
+    for group in groups.values():
+        merged |= dict.fromkeys(group, max(sorted(group), key=counts.__getitem__))
+    return merged
+
+
+def report(name: str, merged: Mapping[str, str]) -> list[str]:
+    changes = [f"{quote(old)} as {quote(new)}" for old, new in merged.items() if old != new]
+    if not changes:
+        return []
+    more = f" and {len(changes) - 3:,} more" if len(changes) > 3 else ""
+    return [f"Column {quote(name)}: merged spellings, reading {', '.join(changes[:3])}{more}."]
+
+
+def _oddly_cased(level: str) -> bool:
+    return level not in (level.lower(), level.upper(), level.title(), level.capitalize())

@@ -1,0 +1,181 @@
+"""From labelled raw data to a dataset, and the layout that reads later rows the same way."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from model_core.arrays import Indices
+from model_core.errors import InvalidData, quote, quote_some
+from model_core.table import Column, ColumnType, Dataset, Schema, Table
+from service.columns import inference, labelled, labels, names, spellings
+from service.columns.inference import Finding
+from service.columns.layout import Layout
+from service.columns.options import ColumnOptions
+from service.columns.reader import Reader
+from service.formats import RawMatrix, RawTable
+
+MAX_SPELLINGS = 20_000  # a column's rarer levels are pooled, whichever way they are spelt
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    dataset: Dataset
+    layout: Layout
+    columns: list[dict[str, Any]]  # each one's name, type (or "ignored") and reason
+    warnings: list[str]
+    dropped_rows: int  # those with no label, a totals row, and incomplete ones if missing=drop
+    source: dict[str, Any]  # the format, and how it was read
+
+
+def read_training(data: RawTable | RawMatrix, options: ColumnOptions) -> TrainingData:
+    if isinstance(data, RawMatrix):
+        labelled.refuse_weight_column(options.weight)
+        (table, target, weight), warnings = labelled.beside(data), list[str]()
+    else:
+        table, warnings = labelled.without_totals(data)
+        target = labelled.find_target(table, options.target)
+        weight = options.weight and names.find(options.weight, table.columns, "weight")
+
+    classes, targets, notes = labels.read_labels(
+        Reader(table, options), target, exact=isinstance(data, RawMatrix)
+    )
+    rows = labelled.labelled_rows(targets, target)
+    labels.require_classes(target, classes, len(rows), written=table.written)
+    warnings += [*table.warnings, *notes]
+    if n_unlabelled := len(table) - len(rows):
+        warnings.append(f"Dropped {_rows(n_unlabelled)} with no label in {quote(target)}.")
+        table = table.take(rows)
+
+    reader = Reader(table, options, training=True)
+    if isinstance(data, RawMatrix):
+        inputs, layout, findings = _read_matrix(data, rows, options, warnings)
+    else:
+        inputs, layout, findings = _read_table(reader, {target, weight}, options, warnings)
+        layout.target, layout.weight = target, weight or None
+    weights = reader.weights(weight, layout) if weight else np.ones(len(rows))
+    dataset = Dataset(inputs, classes, targets[rows], weights)
+    if options.missing == "drop":
+        dataset = _complete_rows(dataset, warnings)
+        labels.require_classes(target, dataset.classes, len(rows), written=False)
+
+    columns = [{"name": name, "type": f.type, "reason": f.reason} for name, f in findings.items()]
+    notation = layout.model_dump(include={"decimal", "date_order"}, exclude_none=True)
+    n_dropped = len(data) - len(dataset)
+    return TrainingData(dataset, layout, columns, warnings, n_dropped, data.source | notation)
+
+
+def _read_matrix(
+    data: RawMatrix, rows: Indices, options: ColumnOptions, warnings: list[str]
+) -> tuple[Table, Layout, dict[str, Finding]]:
+    matrix = data.X[rows] if len(rows) < len(data) else data.X
+    schema = Schema.of_matrix(matrix.shape[1], data.feature_names)
+    layout = Layout(columns=list(schema.columns), named=schema.named, target=options.target)
+    if options.features is None and not options.ignore and not options.types:
+        findings = dict.fromkeys(layout.names, Finding("number", "a column of X"))
+        return Table(schema, matrix), layout, findings
+    table = replace(labelled.as_table(matrix, layout.names, data.source), origin=rows)
+    reader = Reader(table, options, training=True)
+    inputs, chosen, findings = _read_table(reader, set(), options, warnings, default="number")
+    chosen = Layout(**dict(chosen) | layout.model_dump(include={"named", "target"}))
+    chosen.positions = layout.names
+    return replace(inputs, schema=chosen.table_schema), chosen, findings
+
+
+def _read_table(
+    reader: Reader,
+    reserved: set[str | None],
+    options: ColumnOptions,
+    warnings: list[str],
+    default: ColumnType | None = None,
+) -> tuple[Table, Layout, dict[str, Finding]]:
+    findings = _find_types(reader, reserved, options, default)
+    used = {name: f for name, f in findings.items() if f.type != "ignored"}
+    if not used:
+        reasons = [f"{quote(name)}: {f.reason}" for name, f in findings.items()][:5]
+        raise InvalidData(
+            "No column is left to learn from. Send one, beside the target, that varies from row "
+            "to row.",
+            "no_features",
+            reasons,
+        )
+    layout = Layout(
+        columns=[Column(n, f.type, f.width) for n, f in used.items() if f.type != "ignored"],
+        units={name: f.unit for name, f in used.items() if f.unit},
+        delimiter=reader.table.source.get("delimiter"),
+    )
+    if len(used) < len(findings) and all(f.type == "number" for f in used.values()):
+        layout.positions = list(findings)
+    for name, finding in findings.items():
+        if finding.surprising:
+            verdict = "was ignored" if finding.type == "ignored" else f"is read as a {finding.type}"
+            warnings.append(f"Column {quote(name)} {verdict} ({finding.reason}).")
+        if finding.type == "category":
+            counts = reader.level_counts(name)
+            merged = spellings.merge(counts)
+            warnings += spellings.report(name, merged)
+            common = (level for level, _ in counts.most_common(MAX_SPELLINGS) if level in merged)
+            changed = (new for old, new in merged.items() if old != new)
+            layout.spellings[name] = sorted({*map(merged.__getitem__, common), *changed})
+    inputs = reader.read(layout)
+    layout.decimal = options.decimal or reader.decimal
+    layout.date_order = options.date_order or reader.date_order
+    return inputs, layout, findings
+
+
+def _find_types(
+    reader: Reader, reserved: set[str | None], options: ColumnOptions, default: ColumnType | None
+) -> dict[str, Finding]:
+    present = reader.table.columns
+    wanted = {names.find(name, present, "features") for name in options.features or ()}
+    ignored = {names.find(name, present, "ignore") for name in options.ignore}
+    types = {names.find(name, present, "types"): kind for name, kind in options.types.items()}
+    if clash := sorted(wanted & (ignored | reserved)):
+        raise InvalidData(
+            f"The option features names {quote_some(clash, len(clash))}, which is also the target, "
+            "the weight or ignored. Give each column one role.",
+            "invalid_option",
+        )
+    findings, inputs = {}, []
+    for name in (name for name in present if name not in reserved):
+        findings[name] = Finding("ignored", "not named by the option features")
+        if name in ignored:
+            findings[name] = Finding("ignored", "named by the option ignore")
+        elif options.features is None or name in wanted:
+            inputs.append(name)
+    for name in inputs:
+        if name in types:
+            findings[name] = inference.declare(reader, name, types[name])
+        elif default:
+            findings[name] = Finding(default, "a column of X")
+        else:
+            alone = len(inputs) == 1
+            findings[name] = inference.infer(reader, name, wanted=name in wanted, alone=alone)
+    return findings
+
+
+def _complete_rows(dataset: Dataset, warnings: list[str]) -> Dataset:
+    table = dataset.table
+    gaps = np.isnan(table.numbers).sum(axis=1) > 0
+    for categories in table.categories.values():
+        gaps |= categories.codes < 0
+    for days in table.dates.values():
+        gaps |= np.isnan(days)
+    for texts in table.texts.values():
+        gaps |= np.array([not text for text in texts])
+    if not gaps.any():
+        return dataset
+    dataset = dataset.take(np.flatnonzero(~gaps))
+    if not dataset.weights.any():
+        raise InvalidData(
+            "Every row has a gap, so missing=drop leaves none. "
+            "Use missing=impute, or ignore the emptiest columns.",
+            "no_rows",
+        )
+    warnings.append(f"Dropped {_rows(int(gaps.sum()))} with a gap, as missing=drop asks.")
+    kept, targets = np.unique(dataset.targets, return_inverse=True)
+    return replace(dataset, classes=[dataset.classes[at] for at in kept], targets=targets)
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

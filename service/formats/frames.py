@@ -1,0 +1,32 @@
+"""Typed columns from Parquet and Arrow, reduced to the few types that JSON has."""
+
+import polars as pl
+
+from service.formats.compression import require_within
+from service.formats.raw import Cells, RawTable, no_rows
+
+
+def to_table(frame: pl.DataFrame, format: str, max_bytes: int) -> RawTable:
+    if frame.is_empty():
+        raise no_rows()
+    columns = {column.name: _simplify(column) for column in frame.get_columns()}
+    # A dictionary stores a long string once, however many rows repeat it.
+    texts = (c for c in columns.values() if isinstance(c, pl.Series) and c.dtype == pl.String)
+    require_within(sum(int(c.str.len_bytes().cast(pl.Int64).sum()) for c in texts), max_bytes)
+    return RawTable(columns, {"format": format})
+
+
+def _simplify(column: pl.Series) -> Cells:
+    dtype = column.dtype
+    if isinstance(dtype, pl.Array | pl.List) and dtype.inner.is_numeric():
+        return column.cast(pl.List(pl.Float32 if dtype.inner == pl.Float32 else pl.Float64))
+    if dtype.is_nested() or dtype == pl.Binary:
+        return [{} if present else None for present in column.is_not_null()]  # never an input
+    if isinstance(dtype, pl.Datetime):
+        in_utc = column.dt.convert_time_zone("UTC") if dtype.time_zone else column
+        return in_utc.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+    if isinstance(dtype, pl.Duration):
+        return column.dt.total_microseconds() / 1e6
+    if dtype.is_decimal():
+        return column.cast(pl.Float64)
+    return column if dtype.is_numeric() or dtype == pl.Boolean else column.cast(pl.String)

@@ -1,0 +1,79 @@
+"""Finding the table in a text file or a sheet, below its title and between empty margins."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from service.formats.raw import Cells, RawTable, no_rows, require_distinct
+
+TOP_ROWS = 60  # as many as it takes to see past a title
+UNNAMED = "Unnamed: {}"  # as pandas names them, so that a file and its re-export agree
+
+_NUMBER = re.compile(r"[-+]?[\d.,]+")
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def find_header(top: Sequence[Sequence[Any]]) -> int:
+    """The number, from 1, of the row that names the columns."""
+    filled = [{at for at, cell in enumerate(row) if not is_blank(cell)} for row in top]
+    used = set().union(*filled)
+    if not used:
+        raise no_rows()
+    # An index column has no name, so the first column never counts against a row.
+    wide = [row for row, at in enumerate(filled) if at and 2 * len(at | {min(used)}) > len(used)]
+    first = wide[0] if wide else max(range(len(top)), key=lambda row: len(filled[row]))
+    for row in wide:
+        if filled[row] >= used - {min(used)}:
+            # A full row of names, under rows that were only export details or group headings.
+            return 1 + (row if _looks_like_names(top[row], top[row + 1 :]) else first)
+    return 1 + first
+
+
+def to_table(header: Sequence[Any], columns: Sequence[Cells], source: dict[str, Any]) -> RawTable:
+    """Columns under their names, without the empty rows below them or unnamed empty columns."""
+    heights = [_height(cells) for cells in columns]
+    n_rows = max(heights, default=0)
+    if not n_rows:
+        raise no_rows(
+            "There is only a header. With curl, use --data-binary: -d removes the line breaks."
+        )
+    titles = [_title(cell) for cell in header]
+    kept = [at for at, height in enumerate(heights) if height or titles[at]]
+    if source["header_row"]:
+        names = [titles[at] or UNNAMED.format(position) for position, at in enumerate(kept)]
+    else:
+        kept = list(range(kept[-1] + 1))
+        names = [f"x{at}" for at in kept]
+    require_distinct(names)
+    cells = (columns[at][:n_rows] for at in kept)
+    return RawTable(dict(zip(names, cells, strict=True)), source, written=True)
+
+
+def _looks_like_names(row: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
+    return bool(below) and all(
+        isinstance(cell, str)
+        and not _NUMBER.fullmatch(cell.strip())
+        and not any(cell in other[at : at + 1] for other in below)
+        for at, cell in enumerate(row)
+        if not is_blank(cell)
+    )
+
+
+def _title(cell: Any) -> str:
+    title = "" if cell is None else " ".join(str(cell).split())
+    return title[1:-1] if len(title) > 2 and title[0] == title[-1] == "'" else title
+
+
+def _height(cells: Cells) -> int:
+    """The number of rows down to the last one that holds something."""
+    if isinstance(cells, list):
+        return next((row for row in range(len(cells), 0, -1) if not is_blank(cells[row - 1])), 0)
+    if len(cells) and not is_blank(cells[-1]):
+        return len(cells)
+    filled = cells.cast(pl.String).str.strip_chars() != ""
+    return int(filled.arg_true()[-1]) + 1 if filled.any() else 0

@@ -1,0 +1,73 @@
+"""A quick way to load `X`, with no Python object for each number.
+
+It gives the values that the schema would give, or it declines. It never refuses.
+"""
+
+from typing import Any
+
+import numpy as np
+import simdjson
+from pydantic_core import from_json
+
+DECLINED = (ValueError, TypeError, RuntimeError)
+
+
+def load(body: bytes) -> dict[str, Any] | None:
+    """The document, with each `X` as an array; or None."""
+    if b'"X"' not in body:
+        return None
+    try:
+        document, n_arrays = _load_object(simdjson.Parser().parse(body), depth=1)
+    except DECLINED:
+        return None
+    # simdjson flattens nested rows without a word. Any array not yet counted has a bracket.
+    return document if n_arrays == _count_brackets(body) else None
+
+
+def plain_keys(node: simdjson.Object) -> list[str]:
+    """Of a repeated key simdjson takes the first, and the schema the last."""
+    keys = list(node.keys())
+    if len(keys) > 100 or len(set(keys)) < len(keys) or "\0" in "".join(keys):
+        raise ValueError("keys that simdjson cannot look up exactly and quickly")
+    return keys
+
+
+def to_python(node: Any, depth: int = 1) -> Any:
+    if not isinstance(node, simdjson.Array | simdjson.Object):
+        return node
+    # The schema's own parser, at the node's own depth, so that the same limits apply.
+    text: Any = node.mini
+    value = from_json(b"[" * depth + text + b"]" * depth)
+    for _ in range(depth):
+        (value,) = value
+    return value
+
+
+def _load_object(node: Any, depth: int) -> tuple[dict[str, Any], int]:
+    if not isinstance(node, simdjson.Object):
+        raise TypeError("not an object")
+    document: dict[str, Any] = {}
+    n_arrays = 0
+    for key in plain_keys(node):
+        value: Any = node[key]
+        if key == "X" and isinstance(value, simdjson.Array):
+            rows: Any = value  # a row that is no array raises TypeError, here or below
+            (width,) = set(map(len, rows))
+            flat = np.frombuffer(value.as_buffer(of_type="d"))
+            document[key] = flat.reshape(len(value), width)
+            n_arrays += 1 + len(value)
+        elif key == "validation" and depth == 1 and isinstance(value, simdjson.Object):
+            document[key], n_inner = _load_object(value, depth + 1)
+            n_arrays += n_inner
+        else:
+            document[key] = to_python(value, depth)
+            n_arrays += isinstance(value, simdjson.Array)
+    return document, n_arrays
+
+
+def _count_brackets(body: bytes, step: int = 1 << 20) -> int:
+    if len(body) < 4096:
+        return body.count(b"[")
+    view = np.frombuffer(body, np.uint8)
+    blocks = (view[start : start + step] for start in range(0, len(view), step))
+    return sum(int(np.count_nonzero(block == ord("["))) for block in blocks)

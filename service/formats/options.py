@@ -1,0 +1,41 @@
+"""The options that settle what a file leaves in doubt."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field, field_validator
+
+DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+
+
+class ReadOptions(BaseModel):
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark of numbers written as text. By default, as they show."
+    )
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
+        None, description="How to read a date such as 01/02/2024. By default, as the others show."
+    )
+    delimiter: str | None = Field(
+        None,
+        description="What separates the fields of a text file: one punctuation mark, or `tab`, "
+        "`comma`, `semicolon` or `space`. By default, what splits the first rows evenly.",
+    )
+    header_row: int | None = Field(
+        None,
+        ge=0,
+        le=1000,
+        description="The row of a text file or sheet that names the columns, counting from 1; "
+        "0 if there is none, which names them x0, x1, …. By default, the first below any title.",
+    )
+    sheet: str | None = Field(
+        None, description="The name of the sheet to read. By default, the one that holds a table."
+    )
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        if given is None:
+            return None
+        mark = DELIMITER_NAMES.get(given, given)
+        if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
+            raise ValueError("give one punctuation mark, or tab, comma, semicolon or space")
+        return mark

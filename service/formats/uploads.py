@@ -1,0 +1,178 @@
+"""Which format a body is in, and the way to its reader."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+from python_multipart.multipart import parse_options_header
+
+from model_core.errors import InvalidData, quote
+from service.errors import UnknownFormat, Unreadable
+from service.formats import (
+    arrow,
+    delimited,
+    json_body,
+    json_lines,
+    multipart,
+    numpy_files,
+    parquet,
+    workbook,
+)
+from service.formats.compression import decompress, open_zip, reading
+from service.formats.options import ReadOptions
+from service.formats.raw import Payload, Upload
+
+MEDIA_TYPES = {
+    "application/json": "json",
+    "text/csv": "csv",
+    "text/tab-separated-values": "csv",
+    "application/x-ndjson": "jsonl",
+    "application/vnd.apache.parquet": "parquet",
+    "application/vnd.apache.arrow.file": "arrow",
+    "application/vnd.apache.arrow.stream": "arrow",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "zip",
+    "application/x-npy": "npy",
+    "application/x-npz": "zip",
+    "multipart/form-data": "form",
+}
+_OTHER_SUBTYPES = {
+    **dict.fromkeys(["csv", "tsv", "comma-separated-values"], "csv"),
+    **dict.fromkeys(["jsonl", "ndjson", "jsonlines", "json-lines"], "jsonl"),
+    "json": "json",
+    "parquet": "parquet",
+    "arrow": "arrow",
+    "feather": "arrow",
+    # These say nothing: they are clients' defaults. Windows calls every .csv file ms-excel.
+    **dict.fromkeys(["", "octet-stream", "www-form-urlencoded", "plain", "vnd.ms-excel"], ""),
+    **dict.fromkeys(["gzip", "zip"], ""),
+}
+_SIGNATURES = re.compile(
+    rb"(?P<npy>\x93NUMPY)|(?P<zip>PK\x03\x04)|(?P<parquet>PAR1[\x00-\x1f])"
+    rb"|(?P<arrow>ARROW1\0|\xff{4})|(?P<xls>\xd0\xcf\x11\xe0)"
+)
+_BRACKET = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*[{\[]")
+
+
+class _Declared(NamedTuple):
+    format: str
+    charset: str | None
+    boundary: str
+
+
+def decode(
+    upload: Upload, max_bytes: int, options: ReadOptions | Mapping[str, Any] | None = None
+) -> Payload:
+    """The data in a request. Reading options in a form replace those in `options`."""
+    body, declared = decompress(upload, max_bytes), _declared(upload.content_type)
+    if declared.format != "form":
+        return _read(body, declared, max_bytes, options)
+    files, fields = multipart.read(body, declared.boundary)
+    options = dict(options or {}) | fields
+    payload = _read(*_open(files["file"], max_bytes), max_bytes, options)
+    if "validation" in files:
+        payload.validation = _read(*_open(files["validation"], max_bytes), max_bytes, options).data
+    payload.options |= fields
+    return payload
+
+
+def body_options(upload: Upload, max_bytes: int) -> dict[str, Any]:
+    """What `decode(...).options` would be, without reading the data."""
+    declared = _declared(upload.content_type)
+    if declared.format not in ("json", "form", ""):
+        return {}
+    body, fields = decompress(upload, max_bytes), dict[str, Any]()
+    if declared.format == "form":
+        files, fields = multipart.read(body, declared.boundary)
+        body, declared = _open(files["file"], max_bytes)
+    if _format(body, declared) != "json" or json_lines.recognise(body):
+        return fields
+    return json_body.read_options(body) | fields
+
+
+def _read(
+    body: bytes,
+    declared: _Declared,
+    max_bytes: int,
+    options: ReadOptions | Mapping[str, Any] | None,
+) -> Payload:
+    match _format(body, declared):
+        case "json":
+            try:
+                return json_body.read(body)
+            except Unreadable:
+                if not json_lines.recognise(body):
+                    raise
+                return Payload(json_lines.read(body))
+        case "npy":
+            return Payload(numpy_files.read_npy(body))
+        case "csv":
+            return Payload(delimited.read(body, declared.charset, _read_options(options)))
+        case "jsonl":
+            return Payload(json_lines.read(body))
+        case "parquet":
+            return Payload(parquet.read(body, max_bytes))
+        case "arrow":
+            return Payload(arrow.read(body, max_bytes))
+        case "zip":
+            with reading(".xlsx or .npz file"), open_zip(body, max_bytes) as archive:
+                if any(name.endswith(".npy") for name in archive.namelist()):
+                    return Payload(numpy_files.read_npz(archive))
+                if "xl/workbook.xml" in archive.namelist():
+                    return Payload(workbook.read(body, archive, max_bytes, _read_options(options)))
+    raise UnknownFormat(
+        "The body is an archive, or a workbook that is not .xlsx or has a password. "
+        "Send the table itself, as .xlsx or CSV; gzip may compress it.",
+        "unknown_format",
+    )
+
+
+def _format(body: bytes, declared: _Declared) -> str:
+    if not body:
+        raise Unreadable(
+            "The body is empty. Send the data as JSON or as a file "
+            "(with curl, --data-binary @data.csv).",
+            "empty_body",
+        )
+    if signature := _SIGNATURES.match(body):
+        return str(signature.lastgroup)
+    return declared.format or ("json" if _BRACKET.match(body) else "csv")
+
+
+@lru_cache(maxsize=64)
+def _declared(content_type: str) -> _Declared:
+    with reading("Content-Type"):
+        raw_type, parameters = parse_options_header(content_type)
+    media_type = raw_type.decode("latin-1").lower()
+    subtype = re.split(r"/(?:x-)?|\+", media_type)[-1]
+    format = MEDIA_TYPES.get(media_type, _OTHER_SUBTYPES.get(subtype))
+    if format is None:
+        raise UnknownFormat(
+            f"Content-Type {quote(media_type)} is not supported. Send JSON, CSV, JSON Lines, "
+            "Parquet, Arrow, xlsx, .npy or .npz.",
+            "unknown_format",
+            list(MEDIA_TYPES),
+        )
+    charset, boundary = (parameters.get(key, b"") for key in (b"charset", b"boundary"))
+    return _Declared(format, charset.decode("latin-1") or None, boundary.decode("latin-1"))
+
+
+def _open(part: multipart.Part, max_bytes: int) -> tuple[bytes, _Declared]:
+    declared = _declared(part.header(b"content-type"))
+    if declared.format in ("", "form"):
+        name = PurePosixPath(part.disposition(b"filename").lower().removesuffix(".gz"))
+        declared = declared._replace(format=_OTHER_SUBTYPES.get(name.suffix[1:], ""))
+    return decompress(Upload(part.body), max_bytes), declared
+
+
+def _read_options(options: ReadOptions | Mapping[str, Any] | None) -> ReadOptions:
+    try:
+        return ReadOptions.model_validate(options or {})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidData(
+            f"Option {fault['loc'][0]} is {quote(fault['input'])}: {fault['msg']}.",
+            "invalid_option",
+        ) from None

@@ -1,0 +1,83 @@
+"""Excel workbooks. A cell keeps its own type, so only text cells have a notation to work out."""
+
+import re
+from datetime import timedelta
+from io import BytesIO
+from typing import Any
+from zipfile import ZipFile
+
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from model_core.errors import InvalidData, quote, quote_some
+from service.errors import did_you_mean
+from service.formats import grid
+from service.formats.compression import require_within
+from service.formats.options import ReadOptions
+from service.formats.raw import EXACT_INTEGERS, RawTable, no_rows, pack
+
+CELL_BYTES = 16  # about the least that a cell takes in a sheet's XML
+_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]+)(\d+)["'][^<>]*(?<!/)>""")
+
+
+def read(body: bytes, archive: ZipFile, max_bytes: int, options: ReadOptions) -> RawTable:
+    # A sheet is loaded as a full rectangle, so one stray cell far away can stand for gigabytes.
+    n_cells = sum(_extent(archive.read(member)) for member in archive.infolist())
+    require_within(n_cells * CELL_BYTES, max_bytes)
+    book = CalamineWorkbook.from_filelike(BytesIO(body))
+    sheet = _choose_sheet(book, options.sheet)
+    rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    header_row = options.header_row
+    if header_row is None:
+        header_row = grid.find_header(rows[: grid.TOP_ROWS])
+    if header_row >= len(rows):
+        raise no_rows(f"Sheet {quote(sheet)} has nothing below its header.")
+    header = list(map(_cell, rows[header_row - 1])) if header_row else [None] * len(rows[0])
+    columns = [pack(list(map(_cell, cells))) for cells in zip(*rows[header_row:], strict=True)]
+    return grid.to_table(
+        header, columns, {"format": "xlsx", "sheet": sheet, "header_row": header_row}
+    )
+
+
+def _extent(xml: bytes) -> int:
+    letters, n_rows = {b"A"}, 0
+    for cell in _FILLED_CELL.finditer(xml):
+        letters.add(cell[1])
+        n_rows = max(n_rows, int(cell[2]))
+    last = max((len(name), name.upper()) for name in letters)[1]
+    return n_rows * sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last)))
+
+
+def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:
+    """The sheet asked for, or the only one that is more than a few notes."""
+    names = book.sheet_names
+    listed = f"The workbook has the sheets {quote_some(names, len(names))}."
+    if wanted is not None:
+        if wanted not in names:
+            raise InvalidData(
+                f"There is no sheet {quote(wanted)}.{did_you_mean(wanted, names)} {listed}",
+                "unknown_sheet",
+            )
+        return wanted
+    shown = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    ]
+    if len(shown) < 2:
+        return (shown or names)[0]
+    sheets = [sheet for sheet in map(book.get_sheet_by_name, shown) if sheet.height > 1]
+    tables = [sheet for sheet in sheets if sheet.width > 1] or sheets
+    if len(tables) > 1:
+        raise InvalidData(
+            f"More than one sheet holds a table. {listed} Choose one with the option sheet.",
+            "ambiguous_sheet",
+        )
+    return tables[0].name if tables else shown[0]
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) < EXACT_INTEGERS else value
+    if isinstance(value, str | int):
+        return None if value == "" else value
+    return value.total_seconds() if isinstance(value, timedelta) else value.isoformat()

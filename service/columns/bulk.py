@@ -11,7 +11,7 @@ import polars as pl
 
 from model_core.arrays import Indices, Mask, Vector
 from service.columns import cells as scalar
-from service.formats.raw import Cells, as_list, take
+from service.formats.raw import MANY_ROWS, Cells, as_list, take
 
 SAMPLE_SIZE = 1000
 _ISO_DAY = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
@@ -45,6 +45,11 @@ def distinct(column: Cells) -> Distinct:
 
 def sample(column: Cells) -> list[Any]:
     """Cells that hold something, drawn from the whole column, and the same ones every time."""
+    if (
+        len(column) > 20 * SAMPLE_SIZE
+        and len(some := sample(take(column, _draw(len(column))))) > 500
+    ):
+        return some
     if isinstance(column, list):
         column = [cell for cell in column if cell is not None and cell != ""]
     else:
@@ -56,21 +61,22 @@ def matches(column: Cells, pattern: str) -> bool:
     """Whether any text cell has the pattern."""
     if isinstance(column, list):
         return any(isinstance(cell, str) and re.search(pattern, cell) for cell in column)
-    return column.dtype == pl.String and bool(column.str.contains(pattern).any())
+    parts = (column.head(100), column) if column.dtype == pl.String else ()
+    return any(part.str.contains(pattern).any() for part in parts)
 
 
 def numbers(column: Cells, decimal: str | None, unit: str = "") -> Vector:
     if isinstance(column, list):
         return np.array([scalar.read_number(cell, decimal, unit) for cell in column])
     values = np.full(len(column), scalar.GAP)
-    if column.dtype.is_numeric():
+    if column.dtype.is_numeric() and not unit:
         values = _floats(column)
-    elif column.dtype == pl.String:
+    elif column.dtype == pl.String and not unit:
         mark = decimal or "."
         if mark == ".":
             values = _floats(column)
         rest = _unread(column, values)
-        if len(rows := np.flatnonzero(rest)):
+        if len(rows := np.flatnonzero(rest)) >= MANY_ROWS:
             values[rows] = _formatted_numbers(column.gather(rows), mark)
     return _finish(column, values, lambda cell: scalar.read_number(cell, decimal, unit))
 
@@ -107,7 +113,8 @@ def _unread(column: pl.Series, values: Vector) -> Mask:
 
 def _finish(column: pl.Series, values: Vector, read: Callable[[Any], float]) -> Vector:
     if len(rows := np.flatnonzero(_unread(column, values))):
-        cells, codes = distinct(column.gather(rows))
+        rest = column.gather(rows)
+        cells, codes = distinct(rest if len(rows) > 20 else rest.to_list())
         values[rows] = np.array([read(cell) for cell in cells])[codes]
     return values
 

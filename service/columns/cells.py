@@ -39,8 +39,11 @@ _SIGNED = {
 _TO_PLAIN = {mark: str.maketrans(mark, ".", groups) for mark, groups in GROUP_MARKS.items()}
 _UNIT = re.compile(
     r"[-+−(]?(?:((?:[A-Z]{1,2})?[$€£¥₹₩₽]) ?[-−]?[\d.,][\d.,' ]*"
-    r"|[\d.,][\d.,' ]*((?:[^\W\d]|[%‰°$€£¥₹₩₽])[^\d\s()]{0,7}[23]?))\)?"
+    r"|[\d.,][\d.,' ]*((?:[^\W\d]|[%‰°$€£¥₹₩₽])[^\d\s()]{0,7}(?:(?<=[mt])[23])?))\)?"
 )
+# Is a bare 12 in a column of percentages 12% or 1,200%? With these, a number must carry its unit.
+SCALES = frozenset({"%", "‰", "k", "K", "M", "B", "bn"})
+_RAISED_DIGIT = re.compile(r"\d[²³¹\u2070-\u2089]")  # which `tidy` would make an ordinary one
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 
@@ -111,12 +114,16 @@ def is_gap(cell: Any) -> bool:
 
 
 def read_number(cell: Any, decimal: str | None = ".", unit: str = "") -> float:
+    if unit in SCALES and not (isinstance(cell, str) and unit_of(tidy(cell)) == unit):
+        return UNREADABLE if abs(bare := read_number(cell, decimal)) > 0 else bare
     if type(cell) is float:
         return UNREADABLE if cell == -math.inf else cell
     if type(cell) is int:
         return float(cell) if cell.bit_length() < 1024 else UNREADABLE
     if not isinstance(cell, str):
         return GAP if cell is None else UNREADABLE
+    if not cell.isascii() and _RAISED_DIGIT.search(cell):
+        return UNREADABLE
     text = tidy(cell)
     if unit and unit_of(text) == unit:
         text = "".join(part.strip() for part in text.rsplit(unit, 1))

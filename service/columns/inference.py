@@ -11,7 +11,7 @@ import numpy as np
 from model_core.arrays import Vector
 from model_core.errors import quote
 from model_core.table import ColumnType
-from service.columns import bulk, cells
+from service.columns import bulk, cells, spellings
 from service.columns.notation import DATES, NUMBERS
 from service.columns.reader import Reader
 from service.formats.raw import EXACT_INTEGERS, take
@@ -19,7 +19,7 @@ from service.formats.raw import EXACT_INTEGERS, take
 FEW = 20  # so few rows prove nothing, and so few distinct values may be a list of choices
 
 _ID_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid)|^index|^unnamed: \d+|^__index.*)$|[a-z]I[Dd]$"
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid)|^id[\W_].*|^index|^unnamed: \d+|^__index.*)$|[a-z]I[Dd]$"
 )
 _POSTCODE_NAME = re.compile(r"(?:^|[\W_])(?:zip|zip.?code|post(?:al)?.?code)$", re.IGNORECASE)
 # Scripts written without spaces, in which about two characters make a word.
@@ -33,6 +33,9 @@ class Finding:
     unit: str = ""
     width: int = 1
     surprising: bool = False  # worth a warning
+
+
+CONSTANT = Finding("ignored", "the same in every row")
 
 
 def declare(reader: Reader, name: str, type: ColumnType) -> Finding:
@@ -88,7 +91,7 @@ def _common_width(some: list[Any]) -> int:
 
 def _constant(values: Vector) -> Finding | None:
     same = np.isfinite(values[0]) and (values == values[0]).all()
-    return Finding("ignored", "the same in every row") if same else None
+    return CONSTANT if same else None
 
 
 def _numeric(reader: Reader, name: str, values: Vector, unit: str, wanted: bool) -> Finding:
@@ -98,18 +101,20 @@ def _numeric(reader: Reader, name: str, values: Vector, unit: str, wanted: bool)
         if _are_codes(reader, name, values, whole):
             return _codes(reader, name, wanted, "numbers mixed with other codes", surprising=True)
         return Finding("number", "numbers", unit)  # reading it will name the cell
-    if constant := _constant(values):
-        return constant
     if whole and not unit:
         if not wanted and _counts_rows(numbers):
-            return Finding("ignored", "an id: it numbers the rows")
-        if _ID_NAME.search(name) or _POSTCODE_NAME.search(name):
+            return Finding(
+                "ignored", "an id: it numbers the rows", surprising=not _ID_NAME.search(name)
+            )
+        if _POSTCODE_NAME.search(name) or (_ID_NAME.search(name) and not wanted):
             return _codes(reader, name, wanted, "whole numbers that its name marks as codes")
         if bulk.matches(reader.table.columns[name], r"^\s*0[0-9]+\s*$"):
             return _codes(reader, name, wanted, "codes with leading zeros")
         if np.abs(numbers).max() > EXACT_INTEGERS and _are_all_digits(reader, name):
             return _codes(reader, name, wanted, "codes too long to be measurements")
-    return Finding("number", f"numbers in {quote(unit)}" if unit else "numbers", unit)
+    return _constant(values) or Finding(
+        "number", f"numbers in {quote(unit)}" if unit else "numbers", unit
+    )
 
 
 def _are_all_digits(reader: Reader, name: str) -> bool:
@@ -145,9 +150,18 @@ def _are_codes(reader: Reader, name: str, values: Vector, whole: bool) -> bool:
 
 def _codes(reader: Reader, name: str, wanted: bool, why: str, surprising: bool = False) -> Finding:
     counts = reader.level_counts(name)
+    if _is_constant(reader, counts):
+        return CONSTANT
     if not wanted and _is_id(name, counts):
         return Finding("ignored", "an id: its values hardly repeat", surprising=surprising)
     return Finding("category", f"{why}, {len(counts):,} distinct", surprising=surprising)
+
+
+def _is_constant(reader: Reader, counts: Counter[str]) -> bool:
+    if len(counts) > FEW or counts.total() < len(reader.table):
+        return False
+    merged = spellings.merge(counts)
+    return len({merged.get(level, level) for level in counts}) == 1
 
 
 def _is_id(name: str, counts: Counter[str]) -> bool:
@@ -155,22 +169,29 @@ def _is_id(name: str, counts: Counter[str]) -> bool:
     return share > 0.5 if _ID_NAME.search(name) else share >= 0.95 and len(counts) >= FEW
 
 
+def _count_words(text: str) -> float:
+    rest, n_unspaced = _UNSPACED.subn(" ", text)
+    return len(rest.split()) + n_unspaced / 2
+
+
 def _worded(reader: Reader, name: str, some: list[Any], wanted: bool, alone: bool) -> Finding:
     texts = [cells.read_text(cell) or "" for cell in some] or [""]
-    n_words = fmean(len(text.split()) + len(_UNSPACED.findall(text)) // 2 for text in texts)
+    n_words = fmean(_count_words(text) for text in texts)
     prose = Finding("text", f"free text, about {n_words:.0f} words a row")
     if n_words >= 3 and len(set(texts)) > 2.5 * FEW:
         return prose
     counts = reader.level_counts(name)
     if not counts:
         return Finding("ignored", "empty")
-    if len(counts) == 1 and counts.total() == len(reader.table):
-        return Finding("ignored", "the same in every row")
+    if _is_constant(reader, counts):
+        return CONSTANT
     varied = 2 * len(counts) > counts.total()
     if n_words >= 3 and (varied or alone or (n_words >= 6 and len(counts) > FEW // 2)):
         return prose
-    if varied and (alone or len(counts) >= FEW):
+    if varied and (len(counts) >= FEW or (alone and n_words > 1.5)):
         with_digits = fmean(any(map(str.isdigit, text)) for text in texts)
         if alone or (with_digits < 0.5 and not _ID_NAME.search(name)):
             return Finding("text", "short texts that seldom repeat")
-    return _codes(reader, name, wanted or alone, "values that repeat" if not varied else "names")
+    return _codes(
+        reader, name, wanted or alone, "codes or names" if varied else "values that repeat"
+    )

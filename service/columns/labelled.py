@@ -1,6 +1,7 @@
 """The parts of labelled data, whether it came as a table or as a matrix."""
 
 import re
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from model_core.arrays import Indices, Matrix
 from model_core.errors import InvalidData, quote, quote_some
 from service.columns import bulk, names
 from service.formats import RawMatrix, RawTable
-from service.formats.raw import as_list
+from service.formats.raw import MANY_ROWS, as_list, require_few_columns
 
 _TOTAL = re.compile(
     r"\s*((grand |sub)?totals?|sum|summe|gesamt|totale?|итого|合计|总计|合計):?\s*", re.IGNORECASE
@@ -64,21 +65,44 @@ def labelled_rows(targets: Indices, target: str) -> Indices:
 
 
 def as_table(matrix: Matrix, titles: list[str], source: dict[str, Any]) -> RawTable:
-    return RawTable({name: pl.Series(matrix[:, at]) for at, name in enumerate(titles)}, source)
+    require_few_columns(len(titles))
+    columns = matrix.T.tolist() if len(matrix) < MANY_ROWS else map(pl.Series, matrix.T)
+    return RawTable(dict(zip(titles, columns, strict=True)), source)
 
 
-def without_totals(table: RawTable) -> tuple[RawTable, list[str]]:
-    """A spreadsheet's last row is no example if it says "Total" and adds up a column."""
-    n_rows = len(table)
-    if not table.written or n_rows < 3:
+def only_examples(table: RawTable) -> tuple[RawTable, list[str]]:
+    """A file without its totals row, or the headers that joining several files leaves in it."""
+    if not table.written or len(table) < 3:
         return table, []
+    headers = _repeated_headers(table)
+    warnings = [f"Dropped row {row + 1:,}, which repeats the header." for row in headers[:3]]
+    if totals := [len(table) - 1] * _ends_in_totals(table):
+        warnings.append(f"Dropped row {len(table):,}, which holds totals.")
+    if not warnings:
+        return table, []
+    return table.take(np.delete(np.arange(len(table)), headers + totals)), warnings
+
+
+def _repeated_headers(table: RawTable) -> list[int]:
+    def holding(name: str) -> set[int]:
+        column = table.columns[name]
+        if isinstance(column, list):
+            return {row for row, cell in enumerate(column) if cell == name}
+        return set((column == name).arg_true()) if column.dtype == pl.String else set()
+
+    # The first column may have no name of its own, and two that agree are evidence enough.
+    return sorted(set.intersection(*map(holding, list(table.columns)[-2:])))
+
+
+def _ends_in_totals(table: RawTable) -> bool:
+    """Whether the last row says "Total", and adds up a column."""
     last = (as_list(column[-1:])[0] for column in table.columns.values())
     if not any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in last):
-        return table, []
-    for column in table.columns.values():
-        for mark in ".," if np.isfinite(bulk.numbers(column[-1:], ".")[0]) else ",":
-            values = bulk.numbers(column, mark)
-            above = values[:-1][np.abs(values[:-1]) < 1e100]
-            if np.count_nonzero(above) > 1 and np.isclose(above.sum(), values[-1], rtol=1e-3):
-                return table.take(np.arange(n_rows - 1)), [f"Dropped row {n_rows:,}, the totals."]
-    return table, []
+        return False
+    for column, mark in product(table.columns.values(), ".,"):
+        if np.isfinite(total := bulk.numbers(column[-1:], mark)[0]):
+            above = bulk.numbers(column[:-1], mark)
+            above = above[np.abs(above) < 1e100]
+            if np.count_nonzero(above) > 1 and np.isclose(above.sum(), total, rtol=1e-3):
+                return True
+    return False

@@ -13,7 +13,7 @@ class Layout(BaseModel):
     named: bool = True  # false for a bare matrix, whose names are ours
     target: str | None = None
     weight: str | None = None
-    # The columns that a row of X has if it is as wide as the training data, ignored ones included.
+    # The columns of an X as wide as the training data, where those differ from the inputs.
     positions: list[str] = []
     decimal: str | None = None  # None if the training data never showed one
     date_order: str | None = None

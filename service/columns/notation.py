@@ -9,7 +9,7 @@ import numpy as np
 from model_core.arrays import Vector
 from model_core.errors import InvalidData, quote
 from service.columns import bulk
-from service.formats.raw import Cells, RawTable
+from service.formats.raw import Cells, RawTable, as_list
 
 # A column's values under each choice that fits it best; under None if no choice matters to it.
 Readings: TypeAlias = dict[str | None, Vector]
@@ -26,8 +26,8 @@ class Notation:
         if not bulk.matches(column, self.matters):
             return {None: self.read(column, None, unit)}
         choices: list[str | None] = list(self.choices)
-        if len(column) > bulk.SAMPLE_SIZE:  # most choices fail at once
-            some = bulk.sample(column)[::5]
+        if len(column) > 100:  # a wrong choice usually fails at once
+            some = as_list(column[:: len(column) // 30])
             choices = list(_best({choice: self.read(some, choice, unit) for choice in choices}))
         return _best({choice: self.read(column, choice, unit) for choice in choices})
 
@@ -79,7 +79,7 @@ DATES = Notation(
 
 
 def usual_decimal(
-    table: RawTable, trained: str | None, trained_delimiter: str | None
+    table: RawTable, names: list[str], trained: str | None, trained_delimiter: str | None
 ) -> str | None:
     """The mark to assume where every number fits both, as 1.234 and 1,234 do."""
     delimiter = table.source.get("delimiter")
@@ -87,7 +87,7 @@ def usual_decimal(
 
     def has(mark: str) -> bool:
         pattern = rf"^\W*[1-9]\d?\d?[{mark}]\d\d\d(?:\D|$)"
-        return any(bulk.matches(column, pattern) for column in table.columns.values())
+        return any(bulk.matches(table.columns[name], pattern) for name in names)
 
     if trained:
         # A file from another locale must not have its decimal mark taken for thousands.

@@ -48,7 +48,7 @@ def parse_labelled(
         labelled.refuse_weight_column(weight)
         table, target, weight = labelled.beside(data)
     else:
-        table, _ = labelled.without_totals(data)
+        table, _ = labelled.only_examples(data)
         target = labelled.find_target(table, layout.target if target is None else target)
         if weight is not None:
             weight = names.find(weight, table.columns, "weight")
@@ -104,7 +104,7 @@ def _select(table: RawTable, layout: Layout, absent: Absent, model: str) -> RawT
     found = names.match(layout.names, table.columns, taken=layout.positions)
     lacking = {name: 0 for name in layout.names if name not in found}
     if absent == "error" or not found:
-        lacking |= {ours: table.absent[key] for ours, key in found.items() if _lacks(table, key)}
+        lacking |= {ours: table.absent[key] for ours, key in found.items() if key in table.absent}
         if lacking:
             raise _absence(table, lacking, found, model)
     n_rows = len(table)
@@ -112,10 +112,6 @@ def _select(table: RawTable, layout: Layout, absent: Absent, model: str) -> RawT
     gaps = pack([None] * n_rows)
     columns = {name: table.columns[found[name]] if name in found else gaps for name in layout.names}
     return replace(table, columns=columns)
-
-
-def _lacks(table: RawTable, key: str) -> bool:
-    return key in table.absent and (table.origin is None or table.absent[key] in table.origin)
 
 
 def _name_by_position(table: RawTable, layout: Layout) -> RawTable:

@@ -78,7 +78,7 @@ class Reader:
         return counts
 
     def weights(self, name: str, layout: Layout) -> Vector:
-        usual = self.decimal or usual_decimal(self.table, layout.decimal, layout.delimiter)
+        usual = usual_decimal(self.table, [name], layout.decimal, layout.delimiter)
         weights = NUMBERS.settle(self.table, {name: self.readings(name, NUMBERS)}, usual)[0][name]
         if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
             remedy = "Give each row a finite weight of 0 or more."
@@ -103,18 +103,22 @@ class Reader:
     def _numbers(self, names: list[str], layout: Layout) -> Matrix:
         columns, units = self.table.columns, layout.units
         mark = self.options.decimal or layout.decimal
-        values: list[Any]
         if self.training or self.table.written:
-            usual = self.options.decimal or usual_decimal(self.table, mark, layout.delimiter)
+            usual = usual_decimal(self.table, names, mark, layout.delimiter)
             settled, self.decimal = self._settle(names, NUMBERS, units, usual)
             values = list(settled.values())
         else:  # a record's meaning never depends on the others in its batch
             values = [bulk.numbers(columns[name], mark, units.get(name, "")) for name in names]
-        matrix = np.ascontiguousarray(np.array(values).T)
+        matrix = _side_by_side(values)
         if np.count_nonzero(wrong := np.isinf(matrix)):
             at = int(wrong.any(axis=0).argmax())
             remedy = self._remedy(names[at], "If the decimal mark is another, set decimal.")
-            raise self.refusal(names[at], wrong[:, at], "a finite number", remedy, "not_a_number")
+            what = (
+                f"a number in {quote(units[names[at]])}"
+                if names[at] in units
+                else "a finite number"
+            )
+            raise self.refusal(names[at], wrong[:, at], what, remedy, "not_a_number")
         return matrix
 
     def _dates(self, names: list[str], layout: Layout) -> dict[str, Vector]:
@@ -190,6 +194,15 @@ class Reader:
         vectors = np.full((len(raw), width), cells.GAP, full.dtype)
         vectors[given] = full
         return vectors
+
+
+def _side_by_side(columns: list[Vector], step: int = 4096) -> Matrix:
+    if len(columns[0]) <= step:
+        return np.ascontiguousarray(np.array(columns).T)
+    matrix = np.empty((len(columns[0]), len(columns)))
+    for start in range(0, len(matrix), step):  # a block at a time stays in the cache
+        matrix[start : start + step] = _side_by_side([c[start : start + step] for c in columns])
+    return matrix
 
 
 def _stack(rows: list[list[Any]], width: int) -> Matrix:

@@ -5,23 +5,24 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from model_core.errors import quote
+from service.columns.cells import tidy
 
-_WORD = re.compile(r"[^\W\d_]{4}|^(?:yes|no)$|^(?:[^\W\d_]+ )+[^\W\d_]{3}", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d_]{4}|^\s*(?:yes|no)\.?\s*$|^(?:[^\W\d_]+ )+[^\W\d_]{3}", re.IGNORECASE)
 
 
 def fold(level: str) -> str | None:
     """What a level's spellings share; None for a short code, in which case may matter."""
-    return level.casefold() if _WORD.search(level) else None
+    return _key(level) if _WORD.search(level) else None
 
 
 class Speller:
     """Gives a level as the training data spelt it."""
 
     def __init__(self, levels: Iterable[str]) -> None:
-        self._by_fold = {fold(level) or level: level for level in levels}
+        self._levels = {_key(level): level for level in levels}
 
     def __call__(self, level: str) -> str:
-        return self._by_fold.get(level.casefold(), level)
+        return self._levels.get(_key(level), level)
 
 
 def merge(counts: Mapping[str, int]) -> dict[str, str]:
@@ -44,6 +45,10 @@ def report(name: str, merged: Mapping[str, str]) -> list[str]:
         return []
     more = f" and {len(changes) - 3:,} more" if len(changes) > 3 else ""
     return [f"Column {quote(name)}: merged spellings, reading {', '.join(changes[:3])}{more}."]
+
+
+def _key(level: str) -> str:
+    return tidy(level).casefold().removesuffix(".")
 
 
 def _oddly_cased(level: str) -> bool:

@@ -1,9 +1,11 @@
 """From labelled raw data to a dataset, and the layout that reads later rows the same way."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from model_core.arrays import Indices
 from model_core.errors import InvalidData, quote, quote_some
@@ -24,7 +26,9 @@ class TrainingData:
     layout: Layout
     columns: list[dict[str, Any]]  # each one's name, type (or "ignored") and reason
     warnings: list[str]
-    dropped_rows: int  # those with no label, a totals row, and incomplete ones if missing=drop
+    dropped_rows: (
+        int  # those with no label, totals, repeated headers, and incomplete ones if missing=drop
+    )
     source: dict[str, Any]  # the format, and how it was read
 
 
@@ -33,7 +37,7 @@ def read_training(data: RawTable | RawMatrix, options: ColumnOptions) -> Trainin
         labelled.refuse_weight_column(options.weight)
         (table, target, weight), warnings = labelled.beside(data), list[str]()
     else:
-        table, warnings = labelled.without_totals(data)
+        table, warnings = labelled.only_examples(data)
         target = labelled.find_target(table, options.target)
         weight = options.weight and names.find(options.weight, table.columns, "weight")
 
@@ -104,7 +108,8 @@ def _read_table(
         units={name: f.unit for name, f in used.items() if f.unit},
         delimiter=reader.table.source.get("delimiter"),
     )
-    if len(used) < len(findings) and all(f.type == "number" for f in used.values()):
+    others = {f for f in findings.values() if f.type != "number"}
+    if others == {inference.CONSTANT}:  # the caller cannot be expected to leave these out of X
         layout.positions = list(findings)
     for name, finding in findings.items():
         if finding.surprising:
@@ -143,15 +148,17 @@ def _find_types(
             findings[name] = Finding("ignored", "named by the option ignore")
         elif options.features is None or name in wanted:
             inputs.append(name)
-    for name in inputs:
+
+    def find(name: str) -> Finding:
         if name in types:
-            findings[name] = inference.declare(reader, name, types[name])
-        elif default:
-            findings[name] = Finding(default, "a column of X")
-        else:
-            alone = len(inputs) == 1
-            findings[name] = inference.infer(reader, name, wanted=name in wanted, alone=alone)
-    return findings
+            return inference.declare(reader, name, types[name])
+        if default:
+            return Finding(default, "a column of X")
+        return inference.infer(reader, name, wanted=name in wanted, alone=len(inputs) == 1)
+
+    # polars reads one column on one core, without the interpreter's lock.
+    with ThreadPoolExecutor(pl.thread_pool_size() if len(reader.table) > 20_000 else 1) as pool:
+        return findings | dict(zip(inputs, pool.map(find, inputs), strict=True))
 
 
 def _complete_rows(dataset: Dataset, warnings: list[str]) -> Dataset:

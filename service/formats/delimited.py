@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import filterfalse, islice
 
 import chardet
 import numpy as np
@@ -16,8 +16,9 @@ import polars as pl
 from model_core.errors import quote
 from service.errors import UnknownFormat, Unreadable
 from service.formats import grid
+from service.formats.compression import MAGIC
 from service.formats.options import ReadOptions
-from service.formats.raw import MANY_ROWS, Cells, RawTable, require_few_columns
+from service.formats.raw import MANY_ROWS, Cells, RawTable, count_byte, require_few_columns
 
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
@@ -57,10 +58,9 @@ def read(body: bytes, charset: str | None, options: ReadOptions) -> RawTable:
 
 
 def _to_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:
-    encoding = (
-        charset
-        or chardet.detect(body, max_bytes=len(body), include_encodings=ENCODINGS)["encoding"]
-    )
+    is_ascii = body.isascii()
+    sample = body[:1024] if is_ascii else _telling_fields(body)
+    encoding = charset or chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise UnknownFormat(
             "The body is neither text nor a known kind of file. "
@@ -69,7 +69,7 @@ def _to_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:
         )
     try:
         name = codecs.lookup(encoding).name
-        if name == "ascii" and body.isascii():
+        if is_ascii and name in ("ascii", "utf-8"):
             return body, "utf-8"
         return body.decode(name).encode().removeprefix(codecs.BOM_UTF8), name
     except (LookupError, ValueError) as error:
@@ -79,6 +79,13 @@ def _to_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:
             "encoding, as in Content-Type: text/csv; charset=windows-1252.",
             "wrong_encoding",
         ) from None
+
+
+def _telling_fields(body: bytes) -> bytes:
+    """Only fields that are not ASCII tell encodings apart, and the first may be in the last row."""
+    lines = islice(filterfalse(bytes.isascii, io.BytesIO(body)), 1000)
+    fields = re.split(rb'[,;"\t\r\n]', b"".join(lines))
+    return b" ".join(dict.fromkeys(filterfalse(bytes.isascii, fields)))
 
 
 def _split(stream: io.BytesIO, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
@@ -173,27 +180,34 @@ def _transpose(rows: Iterator[list[str]], width: int) -> list[Cells]:
 
 def _read_regular(text: bytes, start: int, delimiter: str, width: int) -> list[Cells] | None:
     """The columns, if the file is long, every row is full and every quote is in its place."""
-    end = len(text)
-    if end - start < MANY_ROWS * width * 8 or delimiter == " " or not width:
+    if len(text) - start < MANY_ROWS * width * 8 or delimiter == " " or not width:
         return None
-    if blank_end := re.search(rb"\n\s+\Z", text[-100:]):
-        end -= len(blank_end[0]) - 1
-    data = np.frombuffer(text, np.uint8)[start:end]
+    if text.startswith((*MAGIC, b"x^")):  # polars would take it for zlib, and unpack it
+        return None
+    if text.endswith(delimiter.encode()):  # polars overlooks an empty field at the very end
+        text += b"\n"
+    data = np.frombuffer(text, np.uint8)[start:]
     has_quotes = text.find(b'"', start) >= 0
     if has_quotes and not _quotes_are_regular(data, delimiter):
         return None
+    n_blank_below = max(len(text[-100:]) - len(text[-100:].rstrip(b"\n")) - 1, 0)
+    n_rows_at_most = count_byte(text, b"\n") + 1
+    found = count_byte(text, delimiter.encode()) - text.count(delimiter.encode(), 0, start)
+    if n_rows_at_most * (width - 1) > 10 * found:  # padding would take far more room than the file
+        return None
     try:
-        # The header is our own: polars would unpack a body that begins like a compressed file.
         frame = pl.read_csv(
-            b"".join([delimiter.join(map(str, range(width))).encode(), b"\n", data.data]),
+            text,
             separator=delimiter,
-            infer_schema=False,
+            has_header=False,
+            skip_lines=text.count(b"\n", 0, start),
+            schema={str(at): pl.String for at in range(width)},
         )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         return None
+    frame = frame.head(frame.height - n_blank_below)
     # polars pads a short row without a word, so every delimiter must be accounted for.
     expected = frame.height * (width - 1)
-    found = int(np.count_nonzero(data == ord(delimiter)))
     if has_quotes:
         inside = pl.all().str.count_matches(delimiter, literal=True).sum()
         expected += sum(frame.select(inside).row(0))

@@ -9,6 +9,8 @@ import numpy as np
 import simdjson
 from pydantic_core import from_json
 
+from service.formats.raw import count_byte
+
 DECLINED = (ValueError, TypeError, RuntimeError)
 
 
@@ -21,7 +23,7 @@ def load(body: bytes) -> dict[str, Any] | None:
     except DECLINED:
         return None
     # simdjson flattens nested rows without a word. Any array not yet counted has a bracket.
-    return document if n_arrays == _count_brackets(body) else None
+    return document if n_arrays == count_byte(body, b"[") else None
 
 
 def plain_keys(node: simdjson.Object) -> list[str]:
@@ -63,11 +65,3 @@ def _load_object(node: Any, depth: int) -> tuple[dict[str, Any], int]:
             document[key] = to_python(value, depth)
             n_arrays += isinstance(value, simdjson.Array)
     return document, n_arrays
-
-
-def _count_brackets(body: bytes, step: int = 1 << 20) -> int:
-    if len(body) < 4096:
-        return body.count(b"[")
-    view = np.frombuffer(body, np.uint8)
-    blocks = (view[start : start + step] for start in range(0, len(view), step))
-    return sum(int(np.count_nonzero(block == ord("["))) for block in blocks)

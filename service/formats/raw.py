@@ -144,6 +144,15 @@ def as_list(cells: Cells) -> list[Any]:
     return cells if isinstance(cells, list) else cells.to_list()
 
 
+def count_byte(body: bytes, byte: bytes, step: int = 1 << 16) -> int:
+    """`body.count(byte)`, but several times quicker on a long body."""
+    if len(body) < 4096:
+        return body.count(byte)
+    view = np.frombuffer(body, np.uint8)
+    blocks = (view[start : start + step] for start in range(0, len(view), step))
+    return sum(int(np.count_nonzero(block == byte[0])) for block in blocks)
+
+
 def name_key(name: str) -> str:
     """What two spellings of a column's name share: `Body Mass` and `body_mass` are one name."""
     return re.sub(r"[\s_\ufeff\u200b]", "", unicodedata.normalize("NFKC", name).casefold())

@@ -6,7 +6,7 @@ from io import BytesIO
 from typing import Any
 from zipfile import ZipFile
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from model_core.errors import InvalidData, quote, quote_some
 from service.errors import did_you_mean
@@ -25,7 +25,7 @@ def read(body: bytes, archive: ZipFile, max_bytes: int, options: ReadOptions) ->
     require_within(n_cells * CELL_BYTES, max_bytes)
     book = CalamineWorkbook.from_filelike(BytesIO(body))
     sheet = _choose_sheet(book, options.sheet)
-    rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    rows = _load(book, sheet).to_python(skip_empty_area=False)
     header_row = options.header_row
     if header_row is None:
         header_row = grid.find_header(rows[: grid.TOP_ROWS])
@@ -65,7 +65,7 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:
     ]
     if len(shown) < 2:
         return (shown or names)[0]
-    sheets = [sheet for sheet in map(book.get_sheet_by_name, shown) if sheet.height > 1]
+    sheets = [sheet for name in shown if (sheet := _load(book, name)).height > 1]
     tables = [sheet for sheet in sheets if sheet.width > 1] or sheets
     if len(tables) > 1:
         raise InvalidData(
@@ -73,6 +73,10 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:
             "ambiguous_sheet",
         )
     return tables[0].name if tables else shown[0]
+
+
+def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _cell(value: Any) -> Any:

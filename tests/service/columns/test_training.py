@@ -1,0 +1,202 @@
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from model_core.errors import InvalidData
+
+PENGUINS = Path(__file__).parents[3] / "examples" / "penguins.csv"
+BASE = {"X": [[0], [1], [2], [3], [4], [5]], "y": ["a", "b", "a", "c", "b", "c"]}
+
+
+def file_of(delimiter=",", **columns):
+    """CSV of the given columns, with a column `other` and a label `y` unless they are given."""
+    n_rows = len(next(iter(columns.values())))
+    columns = {"other": ([1, 5, 2] * n_rows)[:n_rows], "y": ("ab" * n_rows)[:n_rows]} | columns
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(rows)
+    return text.getvalue()
+
+
+def last_numbers(training):
+    return training.dataset.table.numbers[:, -1].tolist()
+
+
+def test_penguins_are_read_as_pandas_reads_them(train):
+    training, frame = train(PENGUINS.read_text(), target=" Species"), pd.read_csv(PENGUINS)
+    dataset = training.dataset
+    np.testing.assert_array_equal(dataset.table.numbers, frame.select_dtypes("number"))
+    assert [dataset.classes[at] for at in dataset.targets] == list(frame["species"])
+    island = dataset.table.categories["island"]
+    assert [island.levels[code] for code in island.codes] == list(frame["island"])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [
+        ("x", ["1", "NA", "?", "2.5"], "number"),
+        ("x", ["$5", "$1,200.50", "$7"], "number"),
+        ("x", ["2", "3", "4", "5more"] * 10, "category"),
+        ("x", ["02134", "2134"] * 3, "category"),
+        ("x", ["NA", "EU", "NA", "None"], "category"),
+        ("x", ["3G", "4G"] * 9, "category"),
+        ("x", [f"PC {n}" if n % 4 == 0 else 7 * n for n in range(50)] * 2, "category"),
+        ("store_id", [7, 8, 9] * 9, "category"),
+        ("x", ["2024-01-31", "", "2024-02-01"], "date"),
+        ("x", ["[1, 2]", "[3.5, 4]", ""], "vector"),
+        ("x", [f"where is my card number {n}" for n in range(9)], "text"),
+        ("x", ["我想申请退款谢谢", "我的卡还没有收到", "请问如何修改密码"], "text"),
+        ("x", ["Strongly agree with it", "Do not agree at all"] * 9, "category"),
+        ("x", [f"u-{n:x}7" for n in range(99)], "ignored"),
+        ("x", range(1, 99), "ignored"),
+        ("CustomerID", [17, 4, 99, 23], "ignored"),
+        ("", range(4), "ignored"),
+        ("x", range(6), "number"),
+        ("x", [0.1] * 9, "ignored"),
+        ("x", ["Same", "same", "SAME"], "ignored"),
+        ("x", ["yes", "", "yes"], "category"),
+        ("x", [""] * 4, "ignored"),
+    ],
+)
+@pytest.mark.parametrize("delimiter", ",;")
+def test_a_type_follows_from_the_evidence(train, name, cells, expected, delimiter):
+    assert train(file_of(delimiter, **{name: cells})).columns[-1]["type"] == expected
+
+
+def test_the_only_column_is_never_an_id(train):
+    assert train([{"id": n, "y": n > 50} for n in range(99)]).columns[0]["type"] == "number"
+
+
+def test_a_late_fraction_is_kept(train):
+    assert last_numbers(train(file_of(x=[180, 181] * 15_000 + [181.5])))[-1] == 181.5
+
+
+@pytest.mark.parametrize("good", [[1, 2, 3], [0, 1] * 9, [n / 8 for n in range(30_000)]], ids=len)
+@pytest.mark.parametrize("slip", ["12kg", "inf"])
+def test_a_slip_among_numbers_is_named_and_not_made_a_category(train, good, slip):
+    with pytest.raises(InvalidData, match=f"Row {len(good) + 1}, column 'x': '{slip}'"):
+        train(file_of(x=[*good, slip]))
+
+
+def test_rows_keep_their_numbers_when_unlabelled_ones_are_dropped(train):
+    with pytest.raises(InvalidData, match="Row 4,"):
+        train(file_of(x=[1, 2, 3, "4kg"], y=["", "a", "b", "a"]))
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        (file_of(";", x=["1,5", "1.200,25"]), [1.5, 1200.25]),
+        (file_of(";", w=["0,5", "2"], x=["1.200", "3"]), [1200, 3]),
+        (file_of(";", w=["0.5", "2"], x=["1.200", "3"]), [1.2, 3]),
+        (file_of(",", x=["1,200", "3"]), [1200, 3]),
+        (file_of("\t", x=["1.200", "3"]), [1.2, 3]),
+        (file_of(",", x=["1.5e3", "2.5e3"]), [1500, 2500]),
+    ],
+)
+def test_the_decimal_mark_is_what_the_file_shows(train, text, values):
+    assert last_numbers(train(text)) == values
+
+
+def test_a_doubtful_decimal_mark_needs_the_option(train):
+    text = file_of(";", x=["1,200", "3"])
+    with pytest.raises(InvalidData, match=r"'1,200'.*decimal=,"):
+        train(text)
+    assert last_numbers(train(text, decimal=",")) == [1.2, 3]
+
+
+def test_the_date_order_is_what_the_file_shows_or_else_an_option(train):
+    def first_day(cells, **options):
+        days = train(file_of(x=cells), **options).dataset.table.dates["x"]
+        return str(np.datetime64(int(days[0]), "D"))
+
+    unsettled = ["01/02/2024", "03/02/2024"] * 999
+    assert first_day([*unsettled, "25/02/2024"]) == "2024-02-01"
+    assert first_day([*unsettled, "02/25/2024"]) == "2024-01-02"
+    assert first_day(unsettled, date_order="mdy") == "2024-01-02"
+    with pytest.raises(InvalidData, match=r"'01/02/2024'.*date_order=dmy"):
+        first_day(unsettled)
+    with pytest.raises(InvalidData, match="not a clear date"):
+        first_day(["25/02/2024", "02/25/2024"])
+
+
+def test_spellings_of_words_merge_but_codes_do_not(train):
+    training = train(
+        file_of(
+            sex=["Male", "male", "Male", "NO", "no", "no"],
+            gene=["AA", "Aa", "aa"] * 2,
+            genes=["AABB", "AaBb", "AABb", "aabb", "AABB", "aabb"],
+        )
+    )
+    levels = {name: c.levels for name, c in training.dataset.table.categories.items()}
+    assert levels["sex"] == ["Male", "no"]
+    assert (len(levels["gene"]), len(levels["genes"])) == (3, 4)
+    assert training.warnings == [
+        "Column 'sex': merged spellings, reading 'male' as 'Male', 'NO' as 'no'."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("data", "classes"),
+    [
+        (BASE | {"y": [10, 2] * 3}, [2, 10]),
+        (BASE | {"y": [10.0, 2, None] * 2}, [2, 10]),
+        (BASE | {"y": [True, False] * 3}, [False, True]),
+        (BASE | {"y": ["退款", "1", "Spam", "spam", "1", "1"]}, ["1", "Spam", "spam", "退款"]),
+        (file_of(y=["10", "2", "NA", " 2"]), [2, 10]),
+        (file_of(y=["01", "1"]), ["01", "1"]),
+        (file_of(y=["None", "NA", "Mild", "mild", "Mild", ""]), ["Mild", "NA", "None"]),
+    ],
+)
+def test_labels_keep_their_type(train, data, classes):
+    assert repr(train(data).dataset.classes) == repr(classes)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "code"),
+    [
+        (BASE | {"y": ["a"] * 6}, {}, "one_class"),
+        (BASE | {"y": [0.5, 1.5] * 3}, {}, "continuous_target"),
+        (file_of(y=[0.1, 0.7, 2.5, 3]), {}, "continuous_target"),
+        (file_of(y=range(50)), {}, "too_many_classes"),
+        (BASE | {"y": [1, "1", 2, "2", 1, 2]}, {}, "mixed_labels"),
+        (BASE | {"y": [1, True] * 3}, {}, "mixed_labels"),
+        (BASE | {"y": [None] * 6}, {}, "no_labels"),
+        (BASE | {"y": ["a", "b"]}, {}, "wrong_length"),
+        ({"X": BASE["X"]}, {}, "missing_target"),
+        (BASE | {"sample_weight": [1, 1, 1, 1, 1, -1]}, {}, "invalid_weight"),
+        (BASE | {"sample_weight": [1, 1, 1, 1, 1, None]}, {}, "invalid_weight"),
+        (BASE | {"sample_weight": [0] * 6}, {}, "invalid_weight"),
+        (file_of(x=[1, 2]), {"target": None}, "missing_target"),
+        (file_of(x=[1, 2]), {"ignore": "z"}, "unknown_column"),
+        (file_of(x=[1, 2]), {"features": "y"}, "invalid_option"),
+        (file_of(other=[1, 1]), {}, "no_features"),
+        (file_of(x=["[1, 2]", "[1, 2]", "[1]"]), {}, "not_a_vector"),
+    ],
+)
+def test_unusable_data_is_refused(train, data, options, code):
+    with pytest.raises(InvalidData) as refusal:
+        train(data, **options)
+    assert refusal.value.code == code
+
+
+def test_options_give_columns_their_roles(train):
+    text = file_of(code=[1, 2, 1, 2], n=[3, 1, 0, 2], x=[1, 2, "", 4])
+    training = train(text, types="code:category", weight="n", ignore="Other", missing="drop")
+    assert [column["type"] for column in training.columns] == ["ignored", "category", "number"]
+    assert (training.dataset.weights.tolist(), training.dropped_rows) == ([3, 1, 2], 1)
+
+
+def test_totals_and_repeated_headers_are_not_examples(train):
+    training = train("y,x\na,1\nb,2\ny,x\na,4\nTotal,7\n")
+    assert (training.dataset.classes, last_numbers(training)) == (["a", "b"], [1, 2, 4])
+    assert train("y,x\na,1\nb,2\nTotal,7\n").dataset.classes == ["Total", "a", "b"]
+
+
+def test_a_matrix_is_used_as_it_is(train):
+    training = train({"X": [[n, 1] for n in range(99)], "y": [0, 1, 2] * 33})
+    assert training.dataset.table.numbers.shape == (99, 2)
+    assert not training.layout.table_schema.named

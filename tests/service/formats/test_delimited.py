@@ -1,0 +1,140 @@
+import csv
+import io
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from model_core.errors import SoftmaxError
+from service.formats import Upload, decode, delimited, write_csv
+from service.formats.raw import as_list
+
+
+def read(body, content_type="text/csv", **options):
+    body = body if isinstance(body, bytes) else body.encode()
+    table = decode(Upload(body, content_type), 1 << 26, options).data
+    return {name: [cell or "" for cell in as_list(c)] for name, c in table.columns.items()}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'name,n,kind\n"a, b",1,x\nc,2,y\n',
+        'name,n,kind\r"a, b",1,x\rc,2,y',
+        '\ufeff"name","n","kind"\r\n"a, b","1","x"\r\n"c","2","y"\r\n\r\n',
+        "name;n;kind\na, b;1;x\nc;2;y\n;;\n;;\n",
+        "'name'\t'n'\t'kind'\na, b\t1\tx\nc\t2\ty\n",
+        "sep=|\nname|n|kind\na, b|1|x\nc|2|y\n",
+        'name , n, kind\n "a, b", 1, x\n  \nc, 2, y\n',
+        'Sales, by name\n\nname,n,kind\n"a, b",1,x\nc,2,y\n',
+        'Exported,today,\nname,n,kind\n"a, b",1,x\nc,2,y\n',
+        'name,n,kind\n"a, b",1,x,\nc,2,y,\n',
+        ',name,n,kind,\n,"a, b",1,x,\n,c,2,y,\n',
+    ],
+)
+def test_a_file_as_people_save_it_is_the_clean_file(text):
+    assert read(text) == {"name": ["a, b", "c"], "n": ["1", "2"], "kind": ["x", "y"]}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        ("utf-8", "Zürich 退款"),
+        ("utf-16", "Zürich 退款"),
+        ("cp1252", "Café à Zürich, très célèbre"),
+        ("gbk", "我想申请退款因为商品质量有问题"),
+    ],
+)
+def test_the_encoding_is_found_from_the_whole_file(encoding, word):
+    text = "note;n\n" + "plain;1\n" * 2000 + f"{word};2\n" * 3
+    assert read(text.encode(encoding))["note"][-1] == word
+
+
+def test_a_declared_charset_is_believed():
+    assert read("a\nΩ\n".encode("cp1253"), "text/csv; charset=windows-1253") == {"a": ["Ω"]}
+
+
+def test_a_single_column_keeps_its_commas_and_its_empty_rows():
+    texts = read('text\nwell, a refund\n\n"two\nlines"\nthanks\n')["text"]
+    assert texts == ["well, a refund", "", "two\nlines", "thanks"]
+
+
+def test_an_unnamed_column_does_not_hide_the_header():
+    assert list(read(",a,,b\n0,x,p,u\n1,x,q,v\n")) == ["Unnamed: 0", "a", "Unnamed: 2", "b"]
+
+
+def test_options_settle_the_header_and_the_delimiter():
+    assert read("1 2\n3 4\n", header_row=0, delimiter="space") == {
+        "x0": ["1", "3"],
+        "x1": ["2", "4"],
+    }
+
+
+def test_rows_may_end_early_where_the_last_column_is_often_empty():
+    assert read("a,b,note\n1,2\n3,4,late\n5,6\n")["note"] == ["", "late", ""]
+
+
+@pytest.mark.parametrize("n_good", [3, 3000])
+@pytest.mark.parametrize(
+    ("row", "code"),
+    [("1,2", "ragged_row"), ("1,2,3,4", "ragged_row"), ('1,2,"x\n1,2,3', "bad_quotes")],
+)
+def test_a_broken_row_is_named(n_good, row, code):
+    with pytest.raises(SoftmaxError, match=f"Row {n_good + 1} ") as refusal:
+        read("a,b,c\n" + "10,20,30\n" * n_good + row)
+    assert refusal.value.code == code
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("a,a\n1,2", "both named"), ("a,b1,2", "--data-binary")]
+)
+def test_a_header_fault_is_named(text, cause):
+    with pytest.raises(SoftmaxError, match=cause):
+        read(text)
+
+
+def outcome(text):
+    try:
+        return {name: [cell.strip() for cell in c] for name, c in read(text).items()}
+    except SoftmaxError as refusal:
+        return refusal.args
+
+
+fields = st.text('a1 ,"\n', max_size=4) | st.text('a ,"\n', max_size=4).map(
+    lambda text: '"' + text.replace('"', '""') + '"'
+)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(
+    st.integers(1, 3).flatmap(
+        lambda n: st.lists(st.lists(fields, min_size=n, max_size=n), min_size=1, max_size=3)
+    ),
+    st.sampled_from(["", "\n", "\n\n\n"]),
+    st.sampled_from(["", '"A\ntitle"\n\n']),
+    st.booleans(),
+)
+def test_polars_agrees_with_the_csv_module_or_declines(rows, end, title, first):
+    header, plain = list("abc")[: len(rows[0])], [["12345678"] * len(rows[0])] * 210
+    lines = [header, *(rows + plain if first else plain + rows)]
+    text = title + "\n".join(map(",".join, lines)) + end
+    quick = outcome(text)
+    with mock.patch.object(delimited, "_read_regular", return_value=None):
+        assert quick == outcome(text)
+
+
+def test_a_long_regular_file_does_not_need_the_csv_module():
+    with mock.patch.object(delimited, "_read_any", side_effect=AssertionError):
+        table = read("Title\n\na,b\n" + '1234,"x,\n""y"""\n' * 500 + "\n\n")
+    assert table == {"a": ["1234"] * 500, "b": ['x,\n"y"'] * 500}
+
+
+def test_written_text_never_becomes_a_formula():
+    labels = ["=SUM(A1)", " @x", "-1", "-1+A1", 'a,"b"\n']
+    body = write_csv(["=name", "p", "p"], [labels, np.arange(5) - 0.5, [True] * 5])
+    header, *rows = csv.reader(io.StringIO(body.decode()))
+    assert header == ["'=name", "p", "p"]
+    assert [row[0] for row in rows] == ["'=SUM(A1)", "' @x", "-1", "'-1+A1", 'a,"b"\n']
+    assert rows[0][1:] == ["-0.5", "true"]

@@ -13,7 +13,7 @@ from model_core.arrays import Indices, Mask, Vector
 from service.columns import cells as scalar
 from service.formats.raw import MANY_ROWS, Cells, as_list, take
 
-SAMPLE_SIZE = 1000
+SAMPLE_SIZE = 400
 _ISO_DAY = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _ISO_FORMATS = {
     _ISO_DAY + "$": "%Y-%m-%d",
@@ -47,7 +47,7 @@ def sample(column: Cells) -> list[Any]:
     """Cells that hold something, drawn from the whole column, and the same ones every time."""
     if (
         len(column) > 20 * SAMPLE_SIZE
-        and len(some := sample(take(column, _draw(len(column))))) > 500
+        and len(some := sample(take(column, _draw(len(column))))) > SAMPLE_SIZE / 2
     ):
         return some
     if isinstance(column, list):

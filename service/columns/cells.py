@@ -9,6 +9,8 @@ import unicodedata
 from datetime import datetime, timedelta
 from typing import Any
 
+import orjson
+
 GAP, UNREADABLE = math.nan, math.inf
 
 # No one names a category so. "NA" (Namibia), "None" and "-" can be real, and stay.
@@ -109,7 +111,7 @@ def without_zero_fraction(text: str) -> str:
 def is_gap(cell: Any) -> bool:
     """Whether a cell is missing, in a column of numbers, dates or vectors."""
     if isinstance(cell, str):
-        return tidy(cell).lower() in GAP_WORDS
+        return len(cell.strip()) < 20 and tidy(cell).lower() in GAP_WORDS
     return cell is None or cell != cell
 
 
@@ -162,7 +164,10 @@ def read_date(cell: Any, order: str | None = None) -> float:
 def read_vector(cell: Any) -> list[Any] | None:
     """The items of an array, or of its text as in "[0.1, 0.2]"; None if the cell is neither."""
     if isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]"):
-        return text[1:-1].split("," if "," in text else None)
+        try:
+            cell = orjson.loads(text)
+        except ValueError:  # as NumPy prints it, or with nan
+            cell = text[1:-1].split("," if "," in text else None)
     return cell if isinstance(cell, list) else None
 
 

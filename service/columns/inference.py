@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, Literal
@@ -54,15 +55,16 @@ def infer(reader: Reader, name: str, *, wanted: bool, alone: bool) -> Finding:
     if 2 * sum(isinstance(cell, list | dict) for cell in some) > len(some):
         return Finding("ignored", "holds objects, or arrays of other than numbers", surprising=True)
     # The sample only rules types out. A column that passes is then read in full.
-    kinds = list(dict.fromkeys(cell for cell in some if not isinstance(cell, list | dict)))[:200]
+    kinds = list(dict.fromkeys(cell for cell in some if not isinstance(cell, list | dict)))
+    kinds = kinds[:: len(kinds) // 100 + 1]
     unit = _common_unit(kinds)
     if unit.isalpha() and len(kinds) <= FEW // 2 and not any("." in str(k) for k in kinds):
         unit = ""  # a few choices, such as 3G and 4G
-    if _mostly([[cells.read_number(cell, mark, unit) for cell in kinds] for mark in ".,"]):
+    if _mostly([cells.read_number(cell, mark, unit) for cell in kinds] for mark in ".,"):
         values = next(iter(reader.readings(name, NUMBERS, unit).values()))
         if not np.isnan(values).all():
             return _numeric(reader, name, values, unit, wanted or alone)
-    if kinds and _mostly([[cells.read_date(c, order) for c in kinds] for order in DATES.choices]):
+    if kinds and _mostly([cells.read_date(c, order) for c in kinds] for order in DATES.choices):
         days = next(iter(reader.readings(name, DATES).values()))
         return _constant(days) or Finding("date", "dates")
     return _worded(reader, name, some, wanted, alone)
@@ -72,7 +74,7 @@ def _filled_sample(reader: Reader, name: str) -> list[Any]:
     return [cell for cell in bulk.sample(reader.table.columns[name]) if not cells.is_gap(cell)]
 
 
-def _mostly(readings: list[list[float]]) -> bool:
+def _mostly(readings: Iterable[list[float]]) -> bool:
     return any(2 * values.count(cells.UNREADABLE) <= len(values) for values in readings)
 
 

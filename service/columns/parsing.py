@@ -144,7 +144,11 @@ def _absence(
         hint = f", but has {quote(near[0])}. Did you mean {quote(name)}?" if near else "."
         details.append(f"{place} has no column {quote(name)}{hint}")
     others = f" It lacks {len(lacking):,} inputs in all." if len(lacking) > 1 else ""
-    remedy = "send null for a missing value, or set absent=impute" if found else "check the names"
+    remedy = (
+        "send null for a missing value, or set absent=impute"
+        if found
+        else "check the names, or set header_row or delimiter"
+    )
     return InvalidData(
         f"{details[0]}{others} Every input of {model} is needed: {remedy}.",
         "missing_column",

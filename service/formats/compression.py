@@ -14,6 +14,7 @@ from service.formats.raw import Upload
 
 GZIP = b"\x1f\x8b"
 MAGIC = (GZIP, b"x\x01", b"x\x9c", b"x\xda")  # the rest are zlib's
+EITHER_HEADER = 32 + zlib.MAX_WBITS
 STEP = 1 << 14
 
 
@@ -31,6 +32,14 @@ def decompress(upload: Upload, max_bytes: int) -> bytes:
                 "unknown_encoding",
             )
     return _inflate(body, max_bytes) if body.startswith(MAGIC) else body
+
+
+def peek(body: bytes) -> bytes:
+    """The first bytes, unpacked if they are compressed."""
+    if not body.startswith(MAGIC):
+        return body[:STEP]
+    with reading("gzip or deflate stream"):
+        return zlib.decompressobj(EITHER_HEADER).decompress(body[:STEP], STEP)
 
 
 def open_zip(body: bytes, max_bytes: int) -> ZipFile:
@@ -69,7 +78,7 @@ def reading(what: str) -> Iterator[None]:
 def _inflate(body: bytes, max_bytes: int) -> bytes:
     # "deflate" should have zlib's header, but some clients send the bare stream.
     has_header = body.startswith(GZIP) or int.from_bytes(body[:2]) % 31 == 0
-    window = 32 + zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS
+    window = EITHER_HEADER if has_header else -zlib.MAX_WBITS
     unpacked, stream = io.BytesIO(), zlib.decompressobj(window)
     with reading("gzip or deflate stream"):
         for start in range(0, len(body), STEP):

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import filterfalse, islice
+from itertools import islice
 
 import chardet
 import numpy as np
@@ -22,7 +22,7 @@ from service.formats.raw import MANY_ROWS, Cells, RawTable, count_byte, require_
 
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("cp1252", "cp1250", "cp1251", "gb18030", "big5", "cp932", "cp949"),
+    *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"),
 )
 DELIMITERS = "\t;,|"  # in a tie the earlier wins: commas also stand in numbers and in prose
 ONE_COLUMN = "\x1f"  # stands in for the delimiter of a file that has none
@@ -83,9 +83,9 @@ def _to_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:
 
 def _telling_fields(body: bytes) -> bytes:
     """Only fields that are not ASCII tell encodings apart, and the first may be in the last row."""
-    lines = islice(filterfalse(bytes.isascii, io.BytesIO(body)), 1000)
+    lines = islice((line for line in io.BytesIO(body) if not line.isascii()), 1000)
     fields = re.split(rb'[,;"\t\r\n]', b"".join(lines))
-    return b" ".join(dict.fromkeys(filterfalse(bytes.isascii, fields)))
+    return b" ".join(dict.fromkeys(field for field in fields if not field.isascii()))
 
 
 def _split(stream: io.BytesIO, delimiter: str, *, strict: bool) -> Iterator[list[str]]:

@@ -21,7 +21,7 @@ from service.formats import (
     parquet,
     workbook,
 )
-from service.formats.compression import decompress, open_zip, reading
+from service.formats.compression import decompress, open_zip, peek, reading
 from service.formats.options import ReadOptions
 from service.formats.raw import Payload, Upload
 
@@ -71,25 +71,38 @@ def decode(
         return _read(body, declared, max_bytes, options)
     files, fields = multipart.read(body, declared.boundary)
     options = dict(options or {}) | fields
-    payload = _read(*_open(files["file"], max_bytes), max_bytes, options)
-    if "validation" in files:
-        payload.validation = _read(*_open(files["validation"], max_bytes), max_bytes, options).data
-    payload.options |= fields
-    return payload
+    payloads = {
+        name: _read(
+            decompress(Upload(part.body), max_bytes), _declared_by(part), max_bytes, options
+        )
+        for name, part in files.items()
+    }
+    main, held_out = payloads["file"], payloads.get("validation")
+    return Payload(main.data, held_out.data if held_out else main.validation, main.options | fields)
 
 
 def body_options(upload: Upload, max_bytes: int) -> dict[str, Any]:
     """What `decode(...).options` would be, without reading the data."""
     declared = _declared(upload.content_type)
-    if declared.format not in ("json", "form", ""):
-        return {}
-    body, fields = decompress(upload, max_bytes), dict[str, Any]()
     if declared.format == "form":
-        files, fields = multipart.read(body, declared.boundary)
-        body, declared = _open(files["file"], max_bytes)
-    if _format(body, declared) != "json" or json_lines.recognise(body):
-        return fields
-    return json_body.read_options(body) | fields
+        files, fields = multipart.read(decompress(upload, max_bytes), declared.boundary)
+        part = files["file"]
+        return _json_options(Upload(part.body), _declared_by(part), max_bytes) | fields
+    return _json_options(upload, declared, max_bytes)
+
+
+def _json_options(upload: Upload, declared: _Declared, max_bytes: int) -> dict[str, Any]:
+    if declared.format not in ("json", ""):
+        return {}
+    if not upload.content_encoding and _format(peek(upload.body), declared) != "json":
+        return {}
+    body = decompress(upload, max_bytes)
+    try:
+        return json_body.read_options(body) if _format(body, declared) == "json" else {}
+    except Unreadable:
+        if json_lines.recognise(body):
+            return {}
+        raise
 
 
 def _read(
@@ -159,12 +172,12 @@ def _declared(content_type: str) -> _Declared:
     return _Declared(format, charset.decode("latin-1") or None, boundary.decode("latin-1"))
 
 
-def _open(part: multipart.Part, max_bytes: int) -> tuple[bytes, _Declared]:
+def _declared_by(part: multipart.Part) -> _Declared:
     declared = _declared(part.header(b"content-type"))
-    if declared.format in ("", "form"):
-        name = PurePosixPath(part.disposition(b"filename").lower().removesuffix(".gz"))
-        declared = declared._replace(format=_OTHER_SUBTYPES.get(name.suffix[1:], ""))
-    return decompress(Upload(part.body), max_bytes), declared
+    if declared.format not in ("", "form"):
+        return declared
+    name = PurePosixPath(part.disposition(b"filename").lower().removesuffix(".gz"))
+    return declared._replace(format=_OTHER_SUBTYPES.get(name.suffix[1:], ""))
 
 
 def _read_options(options: ReadOptions | Mapping[str, Any] | None) -> ReadOptions:

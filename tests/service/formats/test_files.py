@@ -133,6 +133,12 @@ def test_a_form_carries_files_and_options():
     assert body_options(upload, LIMIT) == payload.options
 
 
+def test_options_are_found_without_unpacking_a_table():
+    assert body_options(Upload(gzip.compress(CSV * LIMIT)), LIMIT) == {}
+    assert body_options(Upload(b'{"a": 1}\n{"a": 2}'), LIMIT) == {}
+    assert body_options(Upload(gzip.compress(b'{"rows": [], "l2": 1}')), LIMIT) == {"l2": 1}
+
+
 def test_a_form_needs_its_file_and_its_end():
     with pytest.raises(InvalidData, match="'file'"):
         decode(form({"data": ("t.csv", CSV)}), LIMIT)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -27,7 +28,8 @@ def single_threaded_blas() -> Iterator[None]:
 
 def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of each item, one thread each. The calling thread takes the first."""
-    others = [_threads().submit(function, item) for item in items[1:]]
+    # The context carries NumPy's error state.
+    others = [_threads().submit(copy_context().run, function, item) for item in items[1:]]
     return [function(items[0]), *(future.result() for future in others)]
 
 

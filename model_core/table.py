@@ -4,7 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from model_core.arrays import Indices, Matrix, Vector
+from model_core.errors import InvalidData, quote, quote_some
 
 ColumnType: TypeAlias = Literal["number", "category", "text", "date", "vector"]
 Label: TypeAlias = str | int | bool
@@ -64,6 +68,23 @@ class Table:
     dates: dict[str, Vector] = field(default_factory=dict)  # float64 days since 1970; NaN is a gap
     texts: dict[str, list[str]] = field(default_factory=dict)  # "" is a gap
 
+    @classmethod
+    def of_matrix(cls, X: ArrayLike, schema: Schema | None = None) -> Self:
+        numbers = np.asarray(X)
+        numbers = numbers.astype(np.result_type(numbers, np.float32), copy=False)
+        if numbers.ndim != 2 or not numbers.size or np.isinf(numbers).any():
+            raise InvalidData(
+                "X must be a matrix of finite numbers, with NaN for a gap.", "bad_matrix"
+            )
+        schema = schema or Schema.of_matrix(numbers.shape[1])
+        if numbers.shape[1] != schema.n_numbers or len(schema.spans) != len(schema.columns):
+            raise InvalidData(
+                f"X has {numbers.shape[1]} columns; the model takes {schema.n_numbers} numbers "
+                f"and {len(schema.columns) - len(schema.spans)} other columns.",
+                "wrong_feature_count",
+            )
+        return cls(schema, numbers)
+
     def __len__(self) -> int:
         return len(self.numbers)
 
@@ -91,3 +112,20 @@ class Dataset:
 
     def take(self, rows: Indices) -> "Dataset":
         return Dataset(self.table.take(rows), self.classes, self.targets[rows], self.weights[rows])
+
+
+def are_counts(weights: Vector) -> bool:
+    """Whole-number weights stand for repeated rows; any others only say what matters more."""
+    return bool((weights == np.floor(weights)).all())
+
+
+def position_of(label: Label, classes: list[Label], option: str) -> int:
+    """Which class an option names. Options may be text, so "3" names 3 and "true" names True."""
+    wanted = str(label).lower() if isinstance(classes[0], bool) else str(label)
+    for position, candidate in enumerate(classes):
+        if wanted == (str(candidate).lower() if isinstance(candidate, bool) else str(candidate)):
+            return position
+    raise InvalidData(
+        f"`{option}` names {quote(label)}, but the classes are {quote_some(classes, len(classes), 10)}.",
+        "unknown_class",
+    )

@@ -1,0 +1,96 @@
+"""What must hold of the labels and the size of the work before any training starts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from model_core.arrays import Vector
+from model_core.errors import InvalidData, TooLarge, quote, quote_some
+from model_core.features import Encoders
+from model_core.features.categories import CategoryEncoder
+from model_core.features.numbers import NumberEncoder
+from model_core.options import Budget, TrainOptions
+from model_core.table import Dataset, position_of
+
+_VALUES_PER_CHARACTER = 4  # of text, once encoded
+
+
+def weigh_classes(
+    dataset: Dataset, options: TrainOptions, budget: Budget
+) -> tuple[Dataset, Vector, list[str]]:
+    """The rows and classes that have weight, each class's own weight, and warnings."""
+    classes = dataset.classes
+    if budget.max_classes is not None and len(classes) > budget.max_classes:
+        raise TooLarge(
+            f"The labels have {len(classes):,} classes; the limit is {budget.max_classes:,}. "
+            "Check the target, or raise `max_classes`.",
+            "too_many_classes",
+        )
+    weights = dataset.weights
+    if not (np.all((weights == 0) | ((weights > 1e-100) & (weights < 1e100))) and weights.any()):
+        raise InvalidData(
+            "Weights must be 0 or between 1e-100 and 1e100, and not all 0.", "bad_weights"
+        )
+    factors = np.ones(len(classes))
+    if options.class_weight is not None and not isinstance(options.class_weight, str):
+        for label, factor in options.class_weight.items():
+            if not (factor == 0 or 1e-50 < factor < 1e50):
+                raise InvalidData(
+                    f"The class weight of {quote(label)} is out of range.", "bad_weights"
+                )
+            factors[position_of(label, classes, "class_weight")] = factor
+    totals = np.bincount(dataset.targets, weights, len(classes))
+    has_weight = totals * factors > 0
+    kept = [label for label, has in zip(classes, has_weight, strict=True) if has]
+    if len(kept) < 2:
+        found = f"only one class, {quote(kept[0])}" if kept else "no class with any weight"
+        raise InvalidData(f"The labels have {found}. Training needs at least two.", "one_class")
+    if options.class_weight == "balanced":
+        factors[has_weight] = totals.sum() / (len(kept) * totals[has_weight])
+    rows = (weights > 0) & has_weight[dataset.targets]
+    dataset = dataset if rows.all() else dataset.take(np.flatnonzero(rows))
+    dataset = replace(dataset, classes=kept, targets=(np.cumsum(has_weight) - 1)[dataset.targets])
+    dropped = [label for label, has in zip(classes, has_weight, strict=True) if not has]
+    warning = f"Class {quote_some(dropped, len(dropped))} has no weight, and was dropped."
+    return dataset, factors[has_weight], [warning] if dropped else []
+
+
+def estimate_values(dataset: Dataset, encoders: Encoders) -> int:
+    """About how many entries the design matrix will hold."""
+    texts = dataset.table.texts.values()
+    n_indicators = len(encoders.parts) - encoders.n_dense_parts - len(texts)
+    n_characters = sum(sum(map(len, column)) for column in texts)
+    return len(dataset) * (encoders.n_dense + n_indicators) + _VALUES_PER_CHARACTER * n_characters
+
+
+def check_size(dataset: Dataset, encoders: Encoders, n_values: int, budget: Budget) -> None:
+    n_parameters = encoders.width * len(dataset.classes)
+    if not n_parameters:
+        raise InvalidData("No column has anything to learn from.", "no_features")
+    if budget.max_parameters is not None and n_parameters > budget.max_parameters:
+        raise TooLarge(
+            f"θ would have {encoders.width:,} features × {len(dataset.classes):,} classes; the limit "
+            f"is {budget.max_parameters:,} numbers. Use fewer of either, or raise `max_parameters`.",
+            "model_too_large",
+        )
+    n_sparse_values = n_values - len(dataset) * encoders.n_dense
+    needed = dataset.table.numbers.nbytes + 6 * n_values + 24 * n_sparse_values + 120 * n_parameters
+    if budget.max_memory is not None and needed > budget.max_memory:
+        raise TooLarge(
+            f"Training would need about {needed / 2**20:,.0f} MiB of memory; the limit is "
+            f"{budget.max_memory / 2**20:,.0f} MiB. Send fewer rows or columns, or raise `max_train_memory`.",
+            "training_too_large",
+        )
+
+
+def constant_columns(encoders: Encoders) -> list[str]:
+    varies: dict[str, bool] = {}
+    for part in encoders.parts:
+        encoder = part.encoder
+        if isinstance(encoder, NumberEncoder):
+            is_used = [*(encoder.scales > 0), *[True] * len(encoder.gappy)]
+            for feature, used in zip(encoder.features, is_used, strict=True):
+                varies[feature.column] = varies.get(feature.column, False) or bool(used)
+        elif isinstance(encoder, CategoryEncoder) and part.source == "category":
+            varies[part.column] = encoder.width > 1 or not encoders.intercept
+    return [column for column, does in varies.items() if not does]

@@ -1,0 +1,80 @@
+"""Judging one model, or two against each other, on a caller's labelled rows."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from model_core.arrays import Vector
+from model_core.errors import quote_some
+from model_core.metrics import Outcomes, summarise
+from model_core.model import Model
+from model_core.reports import Comparison, Difference, Disagreement, Metrics
+from model_core.table import Dataset, Label
+
+_MOST_DISAGREEMENTS = 1000
+
+
+def evaluate(model: Model, rows: Dataset) -> tuple[Metrics, list[str]]:
+    _, metrics, warnings = _judge(model, rows)
+    return metrics, warnings
+
+
+def compare(first: Model, first_rows: Dataset, second: Model, second_rows: Dataset) -> Comparison:
+    """The two datasets are the same rows, each read as its own model reads them."""
+    before, first_metrics, _ = _judge(first, first_rows)
+    after, second_metrics, _ = _judge(second, second_rows)
+    # By their text, so that the label 3 of one version and "3" of the other agree.
+    names = {str(label): position for position, label in enumerate(first.classes)}
+    in_first = np.array([names.get(str(label), -1) for label in second.classes])
+    differing = np.flatnonzero(before.predicted != in_first[after.predicted])
+    unknown_to_first = before.actual >= len(first.classes)
+    unknown_to_second = after.actual >= len(second.classes)
+    evidence = before.evidence
+    log_loss = _paired(after.log_loss - before.log_loss, evidence * ~unknown_to_first)
+    unfair = None
+    if one_sided := np.count_nonzero(unknown_to_first != unknown_to_second):
+        unfair = f"Only one of the two versions knows the label of {one_sided:,} of the rows."
+    elif log_loss is None:
+        unfair = "Fewer than two rows have a label that the versions know."
+    return Comparison(
+        metrics=[first_metrics, second_metrics],
+        accuracy=_paired(after.correct - before.correct, evidence),
+        brier=_paired(after.brier - before.brier, evidence),
+        log_loss=None if unfair else log_loss,
+        unfair=unfair,
+        n_disagreements=len(differing),
+        disagreements=[
+            Disagreement(
+                row + 1,
+                first_rows.classes[first_rows.targets[row]],
+                [first.classes[before.predicted[row]], second.classes[after.predicted[row]]],
+            )
+            for row in differing[:_MOST_DISAGREEMENTS].tolist()
+        ],
+    )
+
+
+def _judge(model: Model, rows: Dataset) -> tuple[Outcomes, Metrics, list[str]]:
+    positions: dict[Label, int] = {label: k for k, label in enumerate(model.classes)}
+    translation = np.array([positions.setdefault(label, len(positions)) for label in rows.classes])
+    labels = list(positions)
+    probabilities, warnings = model.score(rows.table)
+    outcomes = Outcomes.of(probabilities, translation[rows.targets], rows.weights)
+    metrics = summarise(outcomes, labels, model.class_shares, "given rows")
+    if metrics.unknown_labels:
+        unknown = labels[len(model.classes) :]
+        warnings.append(
+            f"{metrics.unknown_labels:,} rows have a label that this version never saw "
+            f"({quote_some(unknown, len(unknown))}). They count as wrong, and are left out of log-loss."
+        )
+    return outcomes, metrics, warnings
+
+
+def _paired(differences: Vector, counts: Vector) -> Difference | None:
+    """The mean difference with Student's 95% interval."""
+    n_rows = float(counts.sum())
+    if n_rows < 2:
+        return None
+    mean = float(counts @ differences) / n_rows
+    variance = float(counts @ (differences - mean) ** 2) / (n_rows - 1)
+    margin = float(stdtrit(n_rows - 1, 0.975)) * (variance / n_rows) ** 0.5
+    return Difference(mean, mean - margin, mean + margin)

@@ -1,0 +1,68 @@
+"""The default solver: preconditioned L-BFGS in the data's precision, then Newton if it must."""
+
+import math
+
+import numpy as np
+
+from model_core.arrays import Matrix
+from model_core.objective import Objective, Point, inner
+from model_core.solvers import certificate, newton
+from model_core.solvers.lbfgs import Memory
+from model_core.solvers.line_search import descend
+from model_core.solvers.preconditioner import Preconditioner, plan_for, T
+from model_core.solvers.result import Fit, Run
+
+_TINY_HESSIAN_COST = 4e6  # multiplications; below this, Newton's steps are the cheaper ones
+_PATIENCE = 200  # iterations, after which an exact Hessian is worth its price
+
+
+def minimise(
+    objective: Objective, start: Matrix, run: Run, rng: np.random.Generator, *, prove: bool = True
+) -> Fit:
+    """With `prove` off, "converged" is only the solver's own estimate, which is cheaper."""
+    shape = objective.rows.shape
+    is_tiny = (shape.n_rows + start.size) * start.size**2 <= _TINY_HESSIAN_COST
+    point = objective.at(start.astype(np.float64 if is_tiny else shape.dtype))
+    run.record(point)
+    if not is_tiny:
+        point, is_converged = _quasi_newton(objective, point, run, rng, prove)
+        if is_converged:
+            return run.finish(point, "converged")
+        if run.exhausted:
+            return run.finish(point, "iteration_limit")
+        point = objective.at(point.theta.astype(np.float64))
+    return newton.minimise(objective, point, run, rng)
+
+
+def _quasi_newton(
+    objective: Objective, point: Point, run: Run, rng: np.random.Generator, prove: bool
+) -> tuple[Point, bool]:
+    """The best point that L-BFGS can reach, and whether it is near enough."""
+    plan = plan_for(objective.rows.shape)
+    patience = _PATIENCE if point.theta.size <= newton.LARGEST_HESSIAN else math.inf
+    # The certificate is blind without a penalty, and needs ever more digits as λ shrinks.
+    hopeless = 1e-5 if objective.l2 else 0.1
+    length = 10 if point.theta.size < 2**20 else 5
+    interval = max(T("I0", 2), T("IC", 0.5) * plan.cost)
+    while len(run.values) <= patience:
+        memory = Memory(Preconditioner(objective, point.theta, plan, rng), point, length)
+        for age in range(round(interval)):
+            step = memory.step()
+            estimated_gap = -inner(point.gradient, step) / 2
+            if not prove and age and estimated_gap <= run.allowed_gap(point):
+                return point, True
+            if run.exhausted or newton.separates(objective, point):
+                return point, False
+            if age and estimated_gap <= hopeless * run.allowed_gap(point):
+                return point, False
+            lower = descend(objective, point, step)
+            if lower is None:
+                return point, False
+            point = lower
+            run.record(point)
+            if prove and certificate.is_within(objective, point, run.allowed_gap(point)):
+                return point, True
+            memory.move_to(point)
+        del memory  # its history and factors are the largest things held
+        interval = min(T("GR", 1.4) * interval, 50 + plan.cost)
+    return point, False

@@ -1,0 +1,29 @@
+"""How far to go along a direction."""
+
+import math
+
+import numpy as np
+
+from model_core.arrays import Matrix
+from model_core.objective import Objective, Point, inner
+
+
+def descend(objective: Objective, point: Point, step: Matrix) -> Point | None:
+    """A lower point along `step`, or None if rounding hides all further progress."""
+    slope = inner(point.gradient, step)
+    if not slope < 0:
+        return None
+    noise = 16 * float(np.finfo(point.theta.dtype).eps) * point.value
+    length = 1.0
+    for _ in range(30):
+        trial = objective.at(point.theta + (step if length == 1 else length * step))
+        rise = trial.value - point.value
+        if rise <= 1e-4 * length * slope:
+            return trial
+        # Near the optimum the values drown in rounding, but slopes still tell the truth
+        # (Hager and Zhang's approximate Wolfe condition).
+        if rise <= noise and inner(trial.gradient, step) <= -0.8 * slope:
+            return trial
+        lowest_of_parabola = -slope * length / (2 * (rise - slope * length))
+        length *= min(max(lowest_of_parabola, 0.1), 0.5) if math.isfinite(rise) else 1e-3
+    return None

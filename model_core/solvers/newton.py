@@ -1,0 +1,91 @@
+"""Newton's method in float64: slow per step, but untroubled by scale or a vanishing λ."""
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from model_core.arrays import Matrix, Vector
+from model_core.objective import Objective, Point, centred, contrasts, inner
+from model_core.solvers import certificate
+from model_core.solvers.cholesky import Cholesky
+from model_core.solvers.line_search import descend
+from model_core.solvers.preconditioner import Preconditioner, plan_for
+from model_core.solvers.result import Fit, Run
+
+LARGEST_HESSIAN = 2000  # entries of θ; past this, steps come from conjugate gradients
+_FLAT_STEPS = 25  # that gain nothing, yet move some logit far: θ is running off to infinity
+
+
+def minimise(objective: Objective, point: Point, run: Run, rng: np.random.Generator) -> Fit:
+    n_flat = 0
+    while not separates(objective, point):
+        if run.exhausted:
+            return run.finish(point, "iteration_limit")
+        step, is_solved = newton_step(objective, point, rng)
+        allowed_gap = run.allowed_gap(point)
+        is_near = is_solved and _is_near(objective, point, step, allowed_gap)
+        lower = descend(objective, point, step)
+        if lower is not None:  # even when near: this last step doubles the correct digits
+            n_flat = n_flat + 1 if point.value - lower.value <= allowed_gap else 0
+            point = lower
+            run.record(point)
+        if is_near or (not is_solved and certificate.is_within(objective, point, allowed_gap)):
+            return run.finish(point, "converged")
+        if lower is None or n_flat == _FLAT_STEPS:
+            is_near = certificate.is_within(objective, point, allowed_gap)
+            return run.finish(point, "converged" if is_near else "stalled")
+    return run.finish(point, "separated")
+
+
+def is_within(objective: Objective, point: Point, allowed_gap: float) -> bool:
+    """The certificate at its tightest, which needs the whole Hessian but works for λ = 0."""
+    if point.theta.size > LARGEST_HESSIAN:
+        return False
+    point = objective.at(point.theta.astype(np.float64))
+    return _is_near(objective, point, _exact_step(objective, point), allowed_gap)
+
+
+def separates(objective: Objective, point: Point) -> bool:
+    """Whether θ gets every row right with no penalty, so that a multiple of it is always better."""
+    return objective.l2 == 0 and point.value < objective.rows.shape.least_weight * np.log(2) / 2
+
+
+def newton_step(
+    objective: Objective, point: Point, rng: np.random.Generator
+) -> tuple[Matrix, bool]:
+    """The step, and whether its equations were solved and not merely approached."""
+    if point.theta.size <= LARGEST_HESSIAN:
+        return _exact_step(objective, point), True
+    shape, size = point.theta.shape, point.theta.size
+    preconditioner = Preconditioner(objective, point.theta, plan_for(objective.rows.shape), rng)
+
+    def curve(flat: Vector) -> Vector:
+        step = flat.reshape(shape)
+        product, _ = objective.loss_curvature_along(point.theta, step)
+        product[objective.penalised] += objective.l2 * step[objective.penalised]
+        return product.ravel()
+
+    def precondition(flat: Vector) -> Vector:
+        return preconditioner(flat.reshape(shape)).ravel()
+
+    step, unfinished = cg(
+        LinearOperator((size, size), curve, dtype=np.float64),
+        -centred(point.gradient.copy()).ravel(),
+        M=LinearOperator((size, size), precondition, dtype=np.float64),
+        rtol=1e-4,
+        maxiter=300,
+    )
+    return step.reshape(shape), not unfinished
+
+
+def _exact_step(objective: Objective, point: Point) -> Matrix:
+    basis = contrasts(point.theta.shape[1])
+    solution = Cholesky(objective.hessian(point.theta)).solve((point.gradient @ basis).T.ravel())
+    return -solution.reshape(basis.shape[1], -1).T @ basis.T
+
+
+def _is_near(objective: Objective, point: Point, step: Matrix, allowed_gap: float) -> bool:
+    # For Newton's step, the certificate's bound is at most −gᵀd.
+    return (
+        -inner(point.gradient, step) <= allowed_gap
+        and objective.loss_curvature_along(point.theta, step)[1]
+    )

@@ -21,5 +21,6 @@ class Settings(BaseSettings, Limits):
     api_key: SecretStr | None = None  # allows everything
     predict_key: SecretStr | None = None  # allows predictions only
     allow_anonymous: bool = False
+    allowed_hosts: str = ""  # with no key: more names for this server, separated by commas
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -1,0 +1,1 @@
+"""HTTP: a gateway that every request passes, and the routes behind it."""

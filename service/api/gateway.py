@@ -1,0 +1,73 @@
+"""What every request passes: access, routing, errors, metrics and the log, each in one place."""
+
+import logging
+from time import perf_counter
+
+from fastapi import FastAPI
+from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
+from starlette.types import Receive, Scope, Send
+
+from service.api.access import Access
+from service.api.errors import reply_to
+from service.api.exchange import Exchange
+from service.api.routing import DirectRoute
+
+logger = logging.getLogger(__name__)
+
+
+class Gateway:
+    """Takes the place of FastAPI's middleware. Exact paths skip the search through the routes."""
+
+    def __init__(self, api: FastAPI, access: Access) -> None:
+        self._access = access
+        self._router = AsyncExitStackMiddleware(api.router)
+        self._exact = {
+            (method, route.path): route
+            for route in api.routes
+            if isinstance(route, DirectRoute) and not route.param_convertors
+            for method in route.methods or ()
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._router(scope, receive, send)
+            return
+        started = perf_counter()
+        exchange = scope["exchange"] = Exchange(scope, receive, send)
+        route = scope["route"] = self._exact.get((scope["method"], exchange.path))
+        code = fault = None
+        try:
+            self._access.check(exchange)
+            await (route.app if route else self._router)(scope, receive, exchange.send)
+        except Exception as error:
+            reply, code = reply_to(error, exchange)
+            fault = error if reply.status == 500 else None
+            if not exchange.status:
+                await exchange.answer(reply)
+        finally:
+            del scope["exchange"]  # a cycle would keep the reply until the next collection
+        seconds = perf_counter() - started
+        # The route's pattern, and never the path, which is the caller's to make up.
+        pattern = getattr(scope["route"], "path", "(other)")
+        exchange.services.metrics.count_request(pattern, exchange.status, seconds, exchange.reply)
+        level = _level(exchange)
+        if logger.isEnabledFor(level):
+            fields = {
+                "request_id": exchange.id.decode(),
+                "method": exchange.method,
+                "route": pattern,
+                "status": exchange.status,
+                "code": code,
+                "ms": round(1000 * seconds, 2),
+                "model": exchange.reply and exchange.reply.model,
+                "version": exchange.reply and exchange.reply.version,
+            }
+            logger.log(level, "request", exc_info=fault, extra={"fields": fields})
+
+
+def _level(exchange: Exchange) -> int:
+    """Refusals and changes are worth a line. Reads and predictions are left to the metrics."""
+    if exchange.status >= 400:
+        return logging.ERROR if exchange.status >= 500 else logging.INFO
+    predicted = exchange.reply and exchange.reply.predicted is not None
+    return logging.DEBUG if predicted or exchange.method in ("GET", "HEAD") else logging.INFO

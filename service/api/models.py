@@ -1,0 +1,200 @@
+"""The stored models: their versions, their parameters, and which version is live."""
+
+import asyncio
+import io
+from typing import Annotated
+
+import numpy as np
+from fastapi import Path
+from model_core.coefficients import coefficient_table
+from pydantic_core import from_json
+
+from model_core.errors import InvalidData, SoftmaxError, quote
+from service.api.exchange import JSON, Exchange, Reply
+from service.api.options import (
+    CoefficientOptions,
+    Options,
+    PromoteOptions,
+    combine,
+    from_query,
+    validate,
+)
+from service.api.replies import CSV, NPZ, file_reply, json_reply, wanted
+from service.api.routing import Router, json_body, object_of
+from service.api.scheduler import LOOP_EFFORT, Call, Place
+from service.api.schemas import (
+    Change,
+    Coefficient,
+    Coefficients,
+    LiveVersion,
+    ModelHistory,
+    ModelList,
+    ModelSummary,
+    Theta,
+)
+from service.api.services import Running
+from service.api.trust import find_class
+from service.errors import Unavailable, Unreadable
+from service.formats import Upload, write_csv
+from service.registry import Registry, Version, VersionReport
+
+router = Router("Models")
+
+Name = Annotated[str, Path(examples=["default"])]
+Number = Annotated[int, Path(ge=1, examples=[1])]
+
+PAGE = 10_000
+COEFFICIENT_COLUMNS = {
+    name: field.alias or name for name, field in Coefficient.model_fields.items()
+}
+
+
+@router.get("/models", response_model_exclude_unset=True)
+def list_models(services: Running) -> ModelList:
+    """Every model, with its versions."""
+    registry = services.registry
+    return ModelList(models=[_summary(registry, name) for name in registry.names()])
+
+
+@router.get("/models/{model}")
+def get_model(model: Name, services: Running) -> ModelHistory:
+    """A model's versions, and every change that led to the live one."""
+    state = services.registry.state(model)
+    return ModelHistory(
+        model=model,
+        live_version=state.live,
+        versions=list(state.versions),
+        history=[Change.model_validate(entry, from_attributes=True) for entry in state.history],
+    )
+
+
+@router.get("/models/{model}/versions/{version}")
+def get_version(model: Name, version: Number, services: Running) -> VersionReport:
+    """The full report of a version's training."""
+    return services.registry.report(model, version)
+
+
+@router.work("GET", "/models/{model}/versions/{version}/theta", reply=Theta, also=[NPZ])
+def get_theta(upload: Upload, call: Call, place: Place) -> Reply:
+    """θ and the intercept, in the caller's units."""
+    from_query(Options, call.query)
+    version = named_version(call, place)
+    model, size = version.model, version.report.n_features * len(version.model.classes)
+    is_json = wanted(call, NPZ) == JSON
+    place.admit(reply_values=size if is_json else 0, effort=size if is_json else size // 10)
+    fields = {
+        "classes": model.classes,
+        "features": model.feature_names,
+        "theta": np.ascontiguousarray(model.theta),
+        "intercept": np.ascontiguousarray(model.intercept),
+    }
+    if is_json:
+        return json_reply(version, fields)
+    np.savez(
+        file := io.BytesIO(), allow_pickle=False, **{k: np.asarray(v) for k, v in fields.items()}
+    )
+    return file_reply(version, file.getvalue(), NPZ)
+
+
+@router.work(
+    "GET",
+    "/models/{model}/versions/{version}/coefficients",
+    options=CoefficientOptions,
+    reply=Coefficients,
+    also=[CSV],
+)
+def get_coefficients(upload: Upload, call: Call, place: Place) -> Reply:
+    """Log-odds against a reference class. With `l2=0`, standard errors and p-values too."""
+    options, version = from_query(CoefficientOptions, call.query), named_version(call, place)
+    is_json = wanted(call, CSV) == JSON
+    at_most = (version.report.n_features + 1) * (len(version.model.classes) - 1)
+    limit = min(options.limit or (PAGE if is_json else at_most), at_most)
+    values = limit * len(COEFFICIENT_COLUMNS)
+    place.admit(reply_values=values, effort=LOOP_EFFORT + 4 * values)
+
+    reference = None if options.reference is None else find_class(version, options.reference)
+    baselines = dict(_baseline(version, pair) for pair in options.baseline)
+    table = coefficient_table(version.model, reference, baselines, options.offset, limit)
+    columns = {
+        title: [getattr(coefficient, name) for coefficient in table.coefficients]
+        for name, title in COEFFICIENT_COLUMNS.items()
+    }
+    if not is_json:
+        body = write_csv(list(columns), list(columns.values()))
+        return file_reply(version, body, CSV, [table.reason] if table.reason else [])
+    end = options.offset + len(table.coefficients)
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    page = {"next_offset": end if end < table.total else None, "coefficients": rows}
+    return json_reply(version, vars(table) | page)
+
+
+@router.direct(
+    "POST",
+    "/models/{model}/promote",
+    body=json_body(object_of(PromoteOptions), examples={"first": {"version": 1}}),
+    reply=LiveVersion,
+)
+async def promote(exchange: Exchange) -> Reply:
+    """Make a version live. Every request that starts after the reply gets it."""
+    upload = await exchange.read(4096)
+    assert isinstance(upload, Upload)
+    try:
+        given = from_json(upload.body or b"{}")
+    except ValueError:
+        given = None
+    if not isinstance(given, dict):
+        raise Unreadable('The body is not a JSON object. Send {"version": 2}.', "invalid_json")
+    number = combine(PromoteOptions, exchange.scope["query_string"], given).version
+    name = exchange.path_params["model"]
+    await asyncio.to_thread(exchange.services.registry.promote, name, number)
+    body = LiveVersion(model=name, live_version=number).model_dump_json().encode()
+    return Reply(body, model=name, version=number)
+
+
+@router.post("/models/{model}/rollback")
+def rollback(model: Name, services: Running) -> LiveVersion:
+    """Return to the version that was live before."""
+    return LiveVersion(model=model, live_version=services.registry.rollback(model).live)
+
+
+@router.delete("/models/{model}/versions/{version}", status_code=204)
+def delete_version(model: Name, version: Number, services: Running) -> None:
+    """Delete a version that is not live. Its number is never used again."""
+    services.registry.delete_version(model, version)
+
+
+@router.delete("/models/{model}", status_code=204)
+def delete_model(model: Name, services: Running) -> None:
+    """Delete every version of a model."""
+    services.registry.delete_model(model)
+
+
+def named_version(call: Call, place: Place) -> Version:
+    number = validate(PromoteOptions, {"version": call.path["version"]}).version
+    return place.load(call.path["model"], number)
+
+
+def _summary(registry: Registry, name: str) -> ModelSummary:
+    try:
+        state = registry.state(name)
+    except Unavailable:
+        raise
+    except SoftmaxError as error:
+        return ModelSummary(model=name, live_version=None, versions=[], error=error.message)
+    return ModelSummary(
+        model=name,
+        live_version=state.live,
+        versions=list(state.versions),
+    )
+
+
+def _baseline(version: Version, pair: str) -> tuple[str, str]:
+    """A column's name and its level may both hold colons."""
+    names = [name for name in version.layout.names if pair.startswith(f"{name}:")]
+    name = max(names, key=len, default=pair.partition(":")[0])
+    if name == pair:
+        raise InvalidData(
+            f"Option baseline is {quote(pair)}. Write it as column:level, such as ses:low.",
+            "invalid_option",
+        )
+    return name, pair[len(name) + 1 :]

@@ -1,0 +1,136 @@
+"""`/predict` and `/predict_proba`."""
+
+from typing import Any
+
+import numpy as np
+from model_core.abstain import threshold_for
+
+from model_core.arrays import Matrix
+from model_core.errors import InvalidData
+from model_core.table import Label
+from service.api import examples
+from service.api.exchange import JSON, Reply
+from service.api.options import PredictOptions, ProbabilityOptions, RowOptions
+from service.api.replies import CSV, NPY, file_reply, json_reply, wanted, write_npy
+from service.api.routing import Router, Schema, data_body, object_of
+from service.api.scheduler import Call, Place
+from service.api.schemas import Predictions, Probabilities
+from service.api.scoring import read_request, score, tally
+from service.formats import MatrixData, RowsData, Upload, write_csv
+from service.registry import Version
+
+router = Router("Predict")
+
+
+def unlabelled_body(options: type[RowOptions]) -> Schema:
+    shapes = (object_of(data, options) for data in (MatrixData, RowsData))
+    return data_body(*shapes, examples=examples.UNLABELLED, csv=examples.UNLABELLED_CSV)
+
+
+@router.work(
+    "POST",
+    "/predict",
+    options=PredictOptions,
+    body=unlabelled_body(PredictOptions),
+    reply=Predictions,
+    also=(CSV, NPY),
+)
+def predict(upload: Upload, call: Call, place: Place) -> Reply:
+    """Each row's most probable class, with its probability."""
+    data, options = read_request(upload, call, place, PredictOptions)
+    version = place.load(options.model, options.version)
+    classes, kind = version.model.classes, wanted(call, CSV, NPY)
+    threshold, k = _threshold(version, options), min(options.top_k or 0, len(classes))
+    if kind == NPY and (k or threshold is not None):
+        raise _not_for_npy()
+    probabilities, warnings = score(data, version, options, place, numbers=1 + k, labels=1 + k)
+
+    winners, confidence = probabilities.argmax(axis=1), np.maximum.reduce(probabilities, axis=1)
+    labels: list[Label | None] = [classes[winner] for winner in winners.tolist()]
+    fields: dict[str, Any] = {"predictions": labels, "confidence": confidence}
+    if threshold is not None:
+        fields["threshold"] = threshold
+        for row in np.flatnonzero(confidence < threshold).tolist():
+            labels[row] = None
+    if kind == JSON:
+        reply = json_reply(version, fields | _top(probabilities, classes, k), warnings)
+    elif kind == CSV:
+        columns = {"prediction": labels, "confidence": confidence}
+        reply = file_reply(version, _csv(columns, _top(probabilities, classes, k)), CSV, warnings)
+    else:
+        reply = file_reply(version, write_npy(np.array(classes)[winners]), NPY, warnings)
+    reply.predicted = tally(winners, classes)
+    return reply
+
+
+@router.work(
+    "POST",
+    "/predict_proba",
+    options=ProbabilityOptions,
+    body=unlabelled_body(ProbabilityOptions),
+    reply=Probabilities,
+    also=(CSV, NPY),
+)
+def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
+    """Each row's probability of every class."""
+    data, options = read_request(upload, call, place, ProbabilityOptions)
+    version = place.load(options.model, options.version)
+    classes, kind = version.model.classes, wanted(call, CSV, NPY)
+    k = min(options.top_k, len(classes)) if options.top_k else 0
+    if kind == NPY and k:
+        raise _not_for_npy()
+    probabilities, warnings = score(
+        data, version, options, place, numbers=k or len(classes), labels=k
+    )
+
+    if kind == NPY:
+        reply = file_reply(version, write_npy(probabilities), NPY, warnings)
+    elif k:
+        top = _top(probabilities, classes, k)
+        reply = (
+            json_reply(version, top, warnings)
+            if kind == JSON
+            else file_reply(version, _csv({}, top), CSV, warnings)
+        )
+    elif kind == JSON:
+        reply = json_reply(version, {"classes": classes, "probabilities": probabilities}, warnings)
+    else:
+        header = [
+            str(label).lower() if isinstance(label, bool) else str(label) for label in classes
+        ]
+        reply = file_reply(version, write_csv(header, list(probabilities.T)), CSV, warnings)
+    reply.predicted = tally(probabilities.argmax(axis=1), classes)
+    return reply
+
+
+def _threshold(version: Version, options: PredictOptions) -> float | None:
+    if options.min_precision is None:
+        return options.min_confidence
+    threshold = threshold_for(version.model.curve, options.min_precision)
+    return max(threshold, options.min_confidence or 0)
+
+
+def _top(probabilities: Matrix, classes: list[Label], k: int) -> dict[str, Any]:
+    if not k:
+        return {}
+    # A stable sort breaks ties as argmax does.
+    order = np.argsort(-probabilities, axis=1, kind="stable")[:, :k]
+    return {
+        "top_classes": np.array(classes, dtype=object)[order].tolist(),
+        "top_probabilities": np.ascontiguousarray(np.take_along_axis(probabilities, order, axis=1)),
+    }
+
+
+def _csv(columns: dict[str, Any], top: dict[str, Any]) -> bytes:
+    for rank, labels in enumerate(zip(*top.get("top_classes", ()), strict=True)):
+        columns[f"class_{rank + 1}"] = labels
+        columns[f"probability_{rank + 1}"] = top["top_probabilities"][:, rank]
+    return write_csv(list(columns), list(columns.values()))
+
+
+def _not_for_npy() -> InvalidData:
+    return InvalidData(
+        "One .npy array cannot hold the answer to top_k, min_confidence or min_precision. "
+        "Accept JSON or CSV.",
+        "invalid_option",
+    )

@@ -1,0 +1,73 @@
+"""The formats of a reply, and the choice among them by `Accept`."""
+
+import io
+import json
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from service.api.exchange import JSON, Header, Reply
+from service.api.scheduler import Call
+from service.registry import Version
+
+CSV = b"text/csv; charset=utf-8"
+NPY = b"application/x-npy"
+NPZ = b"application/x-npz"
+WARNING_HEADER_BYTES = 2000  # proxies refuse long headers
+
+
+def wanted(call: Call, *others: bytes) -> bytes:
+    """The format that the caller prefers: one of `others`, or else JSON."""
+    return _negotiate(call.fields.get(b"accept", b""), others)
+
+
+def json_reply(version: Version, fields: dict[str, Any], warnings: Sequence[str] = ()) -> Reply:
+    document = {"model": version.name, "version": version.number, **fields}
+    if warnings:
+        document["warnings"] = warnings
+    body = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+    return Reply(body, model=version.name, version=version.number)
+
+
+def file_reply(version: Version, body: bytes, kind: bytes, warnings: Sequence[str] = ()) -> Reply:
+    """A file has no room for the version or the warnings, so headers carry them."""
+    headers: list[Header] = [
+        (b"softmax-model", version.name.encode()),
+        (b"softmax-version", b"%d" % version.number),
+        (b"x-content-type-options", b"nosniff"),
+    ]
+    if warnings:
+        shown = [warning[:150] if not warning.isascii() else warning[:400] for warning in warnings]
+        while len(text := json.dumps(shown)) > WARNING_HEADER_BYTES and len(shown) > 1:
+            shown.pop()
+        headers.append((b"softmax-warnings", text.replace("\x7f", "\\u007f").encode()))
+    return Reply(body, kind, headers, model=version.name, version=version.number)
+
+
+def write_npy(array: NDArray[Any]) -> bytes:
+    return b"".join((_npy_header(array.shape, array.dtype), np.ascontiguousarray(array).data))
+
+
+@lru_cache(maxsize=256)
+def _npy_header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
+    header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file := io.BytesIO(), header)
+    return file.getvalue()
+
+
+@lru_cache(maxsize=256)
+def _negotiate(accept: bytes, others: tuple[bytes, ...]) -> bytes:
+    offered = {kind.partition(b";")[0]: kind for kind in (JSON, *others)}
+    best, best_quality = JSON, 0.0
+    for choice in accept.lower().split(b","):
+        kind = offered.get(choice.partition(b";")[0].strip())
+        given = re.search(rb";\s*q=([01](\.\d*)?)", choice)
+        quality = float(given[1]) if given else 1.0
+        if kind and quality > best_quality:
+            best, best_quality = kind, quality
+    return best

@@ -1,0 +1,116 @@
+"""The shapes of JSON replies, for the OpenAPI document. Tests hold the real replies to them."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from model_core.reports import Difference, Disagreement, Explanation, Metrics
+from model_core.table import Label
+
+
+class Answer(BaseModel):
+    model: str
+    version: int
+    warnings: list[str] = Field([], description="Present when there are any.")
+
+
+class Ranked(Answer):
+    top_classes: list[list[Label]] = Field([], description="With `top_k`: best first, by row.")
+    top_probabilities: list[list[float]] = Field([], description="With `top_k`.")
+
+
+class Predictions(Ranked):
+    predictions: list[Label | None] = Field(description="`null` where the model abstains.")
+    confidence: list[float] = Field(description="The probability of the most probable class.")
+    threshold: float | None = Field(None, description="When abstaining: the least confidence.")
+
+
+class Probabilities(Ranked):
+    classes: list[Label] = Field([], description="Left out with `top_k`.")
+    probabilities: list[list[float]] = Field([], description="By row, in the order of `classes`.")
+
+
+class Explanations(Answer):
+    explanations: list[Explanation]
+
+
+class Evaluation(Answer):
+    metrics: Metrics
+    dropped_rows: int = Field(description="Rows with no label.")
+
+
+class Differences(BaseModel):
+    """The second version minus the first, with paired 95% intervals."""
+
+    accuracy: Difference | None
+    log_loss: Difference | None
+    brier: Difference | None
+
+
+class VersionComparison(BaseModel):
+    model: str
+    versions: list[int]
+    metrics: list[Metrics] = Field(description="In the order of `versions`.")
+    differences: Differences
+    unfair: str | None = Field(description="Why the log-losses cannot be compared, if so.")
+    n_disagreements: int
+    disagreements: list[Disagreement] = Field(description="The first 1,000.")
+    dropped_rows: int
+
+
+class Theta(Answer):
+    classes: list[Label]
+    features: list[str]
+    theta: list[list[float]] = Field(description="Features × classes, in the caller's units.")
+    intercept: list[float]
+
+
+class Coefficient(BaseModel):
+    label: Label = Field(alias="class")
+    term: str
+    estimate: float = Field(description="Log-odds against the reference class, per unit.")
+    odds_ratio: float | None
+    std_error: float | None
+    z: float | None
+    p_value: float | None
+    ci_low: float | None
+    ci_high: float | None
+
+
+class Coefficients(Answer):
+    reference: Label
+    baselines: dict[str, str]
+    log_likelihood: float
+    aic: float | None
+    bic: float | None
+    reason: str | None = Field(description="Why standard errors, AIC and BIC are null, if so.")
+    total: int = Field(description="Coefficients on all pages.")
+    next_offset: int | None = Field(description="The `offset` of the next page, if there is one.")
+    coefficients: list[Coefficient]
+
+
+class LiveVersion(BaseModel):
+    model: str
+    live_version: int | None
+
+
+class ModelSummary(LiveVersion):
+    versions: list[int]
+    error: str | None = Field(None, description="Why the model cannot be read, if so.")
+
+
+class ModelList(BaseModel):
+    models: list[ModelSummary]
+
+
+class Change(BaseModel):
+    action: str = Field(description="publish, promote, rollback or delete.")
+    version: int | None
+    at: datetime
+    live: bool = Field(description="Whether it made this version live.")
+    reason: str | None
+
+
+class ModelHistory(LiveVersion):
+    versions: list[int]
+    history: list[Change]

@@ -1,0 +1,101 @@
+"""`/train`, and the jobs that it starts."""
+
+from typing import Annotated, Any
+
+from fastapi import Query
+from pydantic import BaseModel
+
+from service.api import examples
+from service.api.exchange import Exchange, Reply
+from service.api.options import combine, split_query, validate
+from service.api.routing import Router, call_of, data_body, object_of
+from service.api.scheduler import Call, Place, spooled
+from service.api.services import Running
+from service.formats import MEDIA_TYPES, MatrixData, RowsData, Upload, body_options
+from service.jobs import Job, Spool, TrainRequest
+from service.registry import VersionReport
+
+router = Router("Train")
+
+SHAPES = MatrixData, RowsData
+VALIDATION = {
+    "anyOf": [object_of(data) for data in SHAPES],
+    "description": "Labelled rows that are kept out of training, as `promote=if_better` needs.",
+}
+WITHOUT_OPTIONS = {kind for kind, format in MEDIA_TYPES.items() if format not in ("json", "form")}
+
+
+class JobList(BaseModel):
+    jobs: list[Job]
+
+
+@router.direct(
+    "POST",
+    "/train",
+    options=TrainRequest,
+    body=data_body(
+        *(object_of(data, TrainRequest, validation=VALIDATION) for data in SHAPES),
+        examples=examples.LABELLED,
+        csv=examples.LABELLED_CSV,
+        files=("file", "validation"),
+    ),
+    reply=VersionReport,
+    status=201,
+    responses={202: {"model": Job, "description": "With `wait=false`: the job to follow."}},
+)
+async def train(exchange: Exchange) -> Reply:
+    """Train a new version of a model on labelled rows. A table needs the option `target`.
+
+    A repeated `Idempotency-Key` header gets the first job's result.
+    """
+    services, jobs = exchange.services, exchange.services.jobs
+    call = call_of(exchange, services.settings.max_train_bytes)
+    request = validate(TrainRequest, split_query(call.query))  # before a long upload
+    body = await exchange.read(call.max_bytes)
+    try:
+        if body.content_type.partition(";")[0] not in WITHOUT_OPTIONS:
+            beside_data = await services.scheduler.run(_options_in, body, call)
+            request = combine(TrainRequest, call.query, beside_data)
+    except BaseException:
+        if isinstance(body, Spool):
+            body.close()
+        raise
+    job = await jobs.submit(spooled(body), request, exchange.field(b"idempotency-key") or None)
+    services.metrics.note_unfinished_jobs(jobs.unfinished)
+    if not request.wait:
+        return _located(exchange, 202, job, f"/jobs/{job.id}")
+    report = await jobs.wait(job.id)
+    reply = _located(exchange, 201, report, f"/models/{report.model}/versions/{report.version}")
+    reply.model, reply.version = report.model, report.version
+    return reply
+
+
+@router.get("/jobs")
+async def list_jobs(
+    services: Running, limit: Annotated[int, Query(ge=1, le=1000)] = 100
+) -> JobList:
+    """The jobs of every worker, newest first."""
+    return JobList(jobs=await services.jobs.list(limit))
+
+
+@router.get("/jobs/{job}")
+async def get_job(job: str, services: Running) -> Job:
+    """A job's state and progress, then its result or its error."""
+    return await services.jobs.get(job)
+
+
+@router.delete("/jobs/{job}")
+async def cancel_job(job: str, services: Running) -> Job:
+    """Stop a job that is queued or running. It stores nothing."""
+    return await services.jobs.cancel(job)
+
+
+def _options_in(upload: Upload, call: Call, place: Place) -> dict[str, Any]:
+    return body_options(upload, place.room(call))
+
+
+def _located(exchange: Exchange, status: int, document: BaseModel, path: str) -> Reply:
+    location = (b"location", (exchange.scope.get("root_path", "") + path).encode())
+    return Reply(
+        document.model_dump_json(by_alias=True).encode(), headers=[location], status=status
+    )

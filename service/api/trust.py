@@ -1,0 +1,142 @@
+"""`/explain`, `/evaluate` and `/compare`: why a version answers as it does, and how well."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from model_core import evaluation
+from model_core import explain as explaining
+from model_core.errors import InvalidData, quote, quote_some
+from model_core.table import Dataset, Label
+from service.api import examples
+from service.api.exchange import Reply
+from service.api.options import CompareOptions, EvaluateOptions, ExplainOptions, LabelOptions
+from service.api.predictions import unlabelled_body
+from service.api.replies import json_reply
+from service.api.routing import Router, Schema, data_body, object_of
+from service.api.scheduler import LOOP_EFFORT, Call, Place
+from service.api.schemas import Evaluation, Explanations, VersionComparison
+from service.api.scoring import label_size, read_request, read_rows, title
+from service.columns import parse_labelled
+from service.errors import did_you_mean
+from service.formats import MatrixData, RawMatrix, RawTable, RowsData, Upload
+from service.registry import Version
+
+router = Router("Understand")
+
+CONTRIBUTION_EFFORT = 20  # each is a Python object
+
+
+def _labelled_body(options: type[LabelOptions], bodies: Mapping[str, Any]) -> Schema:
+    shapes = (object_of(data, options) for data in (MatrixData, RowsData))
+    return data_body(*shapes, examples=bodies, csv=examples.LABELLED_CSV)
+
+
+@router.work(
+    "POST",
+    "/explain",
+    options=ExplainOptions,
+    body=unlabelled_body(ExplainOptions),
+    reply=Explanations,
+)
+def explain(upload: Upload, call: Call, place: Place) -> Reply:
+    """What each column adds to the winner's log-odds. With the baseline, they sum to it."""
+    data, options = read_request(upload, call, place, ExplainOptions)
+    version = place.load(options.model, options.version)
+    model, columns = version.model, version.layout.columns
+    against = None if options.against is None else find_class(version, options.against)
+    words = options.top_words * sum(column.type == "text" for column in columns)
+    parts = len(data) * (len(columns) + words + 2)
+    place.admit(
+        reply_values=2 * parts * label_size([*version.layout.names, *map(str, model.classes)]),
+        effort=CONTRIBUTION_EFFORT * parts + len(data) * len(model.classes),
+    )
+    rows = read_rows(data, version, options)
+    explanations, warnings = explaining.explain(model, rows, against, options.top_words)
+    return json_reply(version, {"explanations": explanations}, warnings)
+
+
+@router.work(
+    "POST",
+    "/evaluate",
+    options=EvaluateOptions,
+    body=_labelled_body(EvaluateOptions, examples.LABELLED),
+    reply=Evaluation,
+)
+def evaluate(upload: Upload, call: Call, place: Place) -> Reply:
+    """A version's metrics on labelled rows."""
+    data, options = read_request(upload, call, place, EvaluateOptions)
+    version = place.load(options.model, options.version)
+    rows, dropped = _labelled_rows(data, version, options, place)
+    metrics, warnings = evaluation.evaluate(version.model, rows)
+    return json_reply(version, {"metrics": metrics, "dropped_rows": dropped}, warnings)
+
+
+@router.work(
+    "POST",
+    "/compare",
+    options=CompareOptions,
+    body=_labelled_body(CompareOptions, examples.COMPARED),
+    reply=VersionComparison,
+)
+def compare(upload: Upload, call: Call, place: Place) -> Reply:
+    """Two versions on the same labelled rows, with paired intervals for their differences."""
+    data, options = read_request(upload, call, place, CompareOptions)
+    if len(options.versions) != 2:
+        raise InvalidData(
+            f"Option versions is {quote(options.versions)}. Name two, as in versions=1&versions=2.",
+            "invalid_option",
+        )
+    first, second = (place.load(options.model, number) for number in options.versions)
+    # Both versions must be judged by the same labels and weights, whatever each was trained on.
+    if isinstance(data, RawTable):
+        shared = {"target": options.target or second.layout.target or first.layout.target}
+        options = options.model_copy(update=shared)
+    first_rows, dropped = _labelled_rows(data, first, options, place)
+    second_rows, _ = _labelled_rows(data, second, options, place)
+    result = evaluation.compare(first.model, first_rows, second.model, second_rows)
+    document = {
+        "model": first.name,
+        "versions": options.versions,
+        "metrics": result.metrics,
+        "differences": {name: getattr(result, name) for name in ("accuracy", "log_loss", "brier")},
+        "unfair": result.unfair,
+        "n_disagreements": result.n_disagreements,
+        "disagreements": result.disagreements,
+        "dropped_rows": dropped,
+    }
+    return Reply(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY), model=first.name)
+
+
+def find_class(version: Version, given: Label) -> Label:
+    """The class that an option names. A query can only spell it as text."""
+    by_text = {_text(label): label for label in version.model.classes}
+    if (text := _text(given)) not in by_text:
+        raise InvalidData(
+            f"{quote(given)} is not a class of {title(version)}, which has "
+            f"{quote_some(by_text.values(), len(by_text))}.{did_you_mean(text, by_text)}",
+            "unknown_class",
+        )
+    return by_text[text]
+
+
+def _text(label: Label) -> str:
+    return str(label).lower() if isinstance(label, bool) else str(label)
+
+
+def _labelled_rows(
+    data: RawTable | RawMatrix, version: Version, options: LabelOptions, place: Place
+) -> tuple[Dataset, int]:
+    classes = version.model.classes
+    place.admit(reply_values=len(classes), effort=LOOP_EFFORT + len(data) * len(classes))
+    return parse_labelled(
+        data,
+        version.layout,
+        options,
+        target=options.target,
+        weight=options.weight,
+        absent=options.absent,
+        model=title(version),
+        classes=classes,
+    )

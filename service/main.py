@@ -1,0 +1,64 @@
+"""The application: `uvicorn service.main:app`, or `softmax serve`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from service.api import health, models, open_inference, predictions, training, trust
+from service.api.access import Access
+from service.api.gateway import Gateway
+from service.api.services import Services, open_services
+from service.logs import log_as_json
+from service.runtime import tune_for_serving
+from service.settings import Settings
+
+ROUTERS = training, predictions, trust, models, open_inference, health
+
+DESCRIPTION = """
+Post labelled rows to `/train`, then new rows to `/predict` or `/predict_proba`.
+The examples work in that order. Options go in the query, or beside the data in a JSON body.
+"""
+
+
+def create_app(settings: Settings) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Services]]:
+        log_as_json("service", settings.log_level)
+        async with open_services(settings) as services:
+            tune_for_serving()
+            yield {"services": services}
+
+    app = FastAPIOffline(
+        title="softmax-service",
+        version=version("softmax-service"),
+        description=DESCRIPTION,
+        routes=[route for module in ROUTERS for route in module.router.routes],
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app.middleware_stack = Gateway(app, Access(settings))
+    _describe_keys(app)
+    return app
+
+
+def _describe_keys(app: FastAPI) -> None:
+    """The gateway checks keys, so FastAPI does not know of them. This gives /docs its button."""
+    generate = app.openapi
+
+    def openapi() -> dict[str, object]:
+        document = generate()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{}, {"key": []}]
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
+
+app = create_app(Settings())

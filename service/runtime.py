@@ -1,0 +1,26 @@
+"""Settings of the process itself that suit serving."""
+
+import ctypes
+import gc
+import platform
+import sys
+
+from threadpoolctl import threadpool_limits
+
+from service.limits import MIB
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_for_serving() -> None:
+    # Products are small and workers are many. Unlike a variable, this does not reach the trainer.
+    threadpool_limits(1, user_api="blas")
+    # The event loop waits this long for the GIL each time that a thread is busy.
+    sys.setswitchinterval(0.001)
+    # The collector need never look again at what the imports made.
+    gc.freeze()
+    if platform.libc_ver()[0] == "glibc":
+        # Keep the memory of a batch for the next one, which would otherwise fault it all in again.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 32 * MIB)
+        libc.mallopt(M_TRIM_THRESHOLD, 64 * MIB)

@@ -15,7 +15,7 @@ from model_core.table import ColumnType
 from service.columns import bulk, cells, spellings
 from service.columns.notation import DATES, NUMBERS
 from service.columns.reader import Reader
-from service.formats.raw import EXACT_INTEGERS, take
+from service.formats.raw import EXACT_INTEGERS, Cells, take
 
 FEW = 20  # so few rows prove nothing, and so few distinct values may be a list of choices
 
@@ -105,17 +105,22 @@ def _numeric(reader: Reader, name: str, values: Vector, unit: str, wanted: bool)
         return Finding("number", "numbers", unit)  # reading it will name the cell
     if whole and not unit:
         if not wanted and _counts_rows(numbers):
-            return Finding(
-                "ignored", "an id: it numbers the rows", surprising=not _ID_NAME.search(name)
-            )
+            unmarked = not _ID_NAME.search(name)
+            return Finding("ignored", "an id: it numbers the rows", surprising=unmarked)
         if _POSTCODE_NAME.search(name) or (_ID_NAME.search(name) and not wanted):
             return _codes(reader, name, wanted, "whole numbers that its name marks as codes")
-        if bulk.matches(reader.table.columns[name], r"^\s*0[0-9]+\s*$"):
+        if _are_zero_padded(reader.table.columns[name], numbers):
             return _codes(reader, name, wanted, "codes with leading zeros")
         if np.abs(numbers).max() > EXACT_INTEGERS and _are_all_digits(reader, name):
             return _codes(reader, name, wanted, "codes too long to be measurements")
-    return _constant(values) or Finding(
-        "number", f"numbers in {quote(unit)}" if unit else "numbers", unit
+    reason = f"numbers in {quote(unit)}" if unit else "numbers"
+    return _constant(values) or Finding("number", reason, unit)
+
+
+def _are_zero_padded(column: Cells, numbers: Vector) -> bool:
+    """As 02134 is, or 01 among a few codes. An age typed as 07 is not."""
+    return bulk.matches(column, r"^\s*0[0-9]+\s*$") and (
+        len(np.unique(numbers)) <= FEW or bulk.matches(column, r"^\s*0[0-9]{2,}\s*$")
     )
 
 
@@ -194,6 +199,5 @@ def _worded(reader: Reader, name: str, some: list[Any], wanted: bool, alone: boo
         with_digits = fmean(any(map(str.isdigit, text)) for text in texts)
         if alone or (with_digits < 0.5 and not _ID_NAME.search(name)):
             return Finding("text", "short texts that seldom repeat")
-    return _codes(
-        reader, name, wanted or alone, "codes or names" if varied else "values that repeat"
-    )
+    why = "codes or names" if varied else "values that repeat"
+    return _codes(reader, name, wanted or alone, why)

@@ -84,16 +84,21 @@ def usual_decimal(
     """The mark to assume where every number fits both, as 1.234 and 1,234 do."""
     delimiter = table.source.get("delimiter")
     implied = {",": ".", ";": ","}.get(delimiter or "")
+    columns = [table.columns[name] for name in names]
 
-    def has(mark: str) -> bool:
+    def grouped_by(mark: str) -> list[Cells]:
         pattern = rf"^\W*[1-9]\d?\d?[{mark}]\d\d\d(?:\D|$)"
-        return any(bulk.matches(table.columns[name], pattern) for name in names)
+        return [column for column in columns if bulk.matches(column, pattern)]
 
     if trained:
         # A file from another locale must not have its decimal mark taken for thousands.
-        foreign = implied and implied != trained and delimiter != trained_delimiter and has(implied)
-        return None if foreign else trained
-    return "." if implied == "." or (implied is None and not has(",")) else None
+        foreign = implied != trained and delimiter != trained_delimiter
+        return None if implied and foreign and grouped_by(implied) else trained
+    if implied:
+        return "." if implied == "." else None
+    # 2.800 alone has a decimal point, but beside 190 it may well be the larger number.
+    beside_whole = any(bulk.matches(column, r"^\W*[1-9]\d\d?\s*$") for column in grouped_by("."))
+    return None if beside_whole or grouped_by(",") else "."
 
 
 def _best(readings: Readings) -> Readings:

@@ -113,11 +113,8 @@ class Reader:
         if np.count_nonzero(wrong := np.isinf(matrix)):
             at = int(wrong.any(axis=0).argmax())
             remedy = self._remedy(names[at], "If the decimal mark is another, set decimal.")
-            what = (
-                f"a number in {quote(units[names[at]])}"
-                if names[at] in units
-                else "a finite number"
-            )
+            unit = units.get(names[at])
+            what = f"a number in {quote(unit)}" if unit else "a finite number"
             raise self.refusal(names[at], wrong[:, at], what, remedy, "not_a_number")
         return matrix
 

@@ -59,7 +59,8 @@ def read(body: bytes, charset: str | None, options: ReadOptions) -> RawTable:
 
 def _to_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:
     is_ascii = body.isascii()
-    sample = body[:1024] if is_ascii else _telling_fields(body)
+    head = body[:1024]  # zero bytes in it mean UTF-16, or no text at all
+    sample = head if is_ascii or b"\0" in head else _telling_fields(body)
     encoding = charset or chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise UnknownFormat(
@@ -68,9 +69,9 @@ def _to_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:
             "unknown_format",
         )
     try:
-        name = codecs.lookup(encoding).name
-        if is_ascii and name in ("ascii", "utf-8"):
-            return body, "utf-8"
+        name = codecs.lookup(encoding).name.replace("ascii", "utf-8")
+        if is_ascii and name == "utf-8":
+            return body, name
         return body.decode(name).encode().removeprefix(codecs.BOM_UTF8), name
     except (LookupError, ValueError) as error:
         place = f" at byte {error.start + 1:,}" if isinstance(error, UnicodeDecodeError) else ""

@@ -41,6 +41,7 @@ def test_penguins_are_read_as_pandas_reads_them(train):
         ("x", ["$5", "$1,200.50", "$7"], "number"),
         ("x", ["2", "3", "4", "5more"] * 10, "category"),
         ("x", ["02134", "2134"] * 3, "category"),
+        ("x", ["07", *range(10, 90, 2)], "number"),
         ("x", ["NA", "EU", "NA", "None"], "category"),
         ("x", ["3G", "4G"] * 9, "category"),
         ("x", [f"PC {n}" if n % 4 == 0 else 7 * n for n in range(50)] * 2, "category"),
@@ -101,11 +102,13 @@ def test_the_decimal_mark_is_what_the_file_shows(train, text, values):
     assert last_numbers(train(text)) == values
 
 
-def test_a_doubtful_decimal_mark_needs_the_option(train):
-    text = file_of(";", x=["1,200", "3"])
-    with pytest.raises(InvalidData, match=r"'1,200'.*decimal=,"):
+@pytest.mark.parametrize("delimiter", ";\t")
+@pytest.mark.parametrize(("cell", "value"), [("1,200", 1.2), ("1.200", 1200)])
+def test_a_doubtful_decimal_mark_needs_the_option(train, delimiter, cell, value):
+    text = file_of(delimiter, x=[cell, "190"])
+    with pytest.raises(InvalidData, match=f"'{cell}'.*decimal=,"):
         train(text)
-    assert last_numbers(train(text, decimal=",")) == [1.2, 3]
+    assert last_numbers(train(text, decimal=",")) == [value, 190]
 
 
 def test_the_date_order_is_what_the_file_shows_or_else_an_option(train):

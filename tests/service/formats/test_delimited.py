@@ -43,6 +43,8 @@ def test_a_file_as_people_save_it_is_the_clean_file(text):
     [
         ("utf-8", "Zürich 退款"),
         ("utf-16", "Zürich 退款"),
+        ("utf-16-le", "Zürich 退款"),
+        ("cp1252", "España"),
         ("cp1252", "Café à Zürich, très célèbre"),
         ("gbk", "我想申请退款因为商品质量有问题"),
     ],

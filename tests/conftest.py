@@ -5,6 +5,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support.buckets import Bucket, s3_server
+from tests.support.calls import PENGUINS, train
 from tests.support.server import Server
 
 _serials = itertools.count(1)
@@ -38,3 +40,24 @@ def start_server(tmp_path):
             return stack.enter_context(Server(tmp_path / f"server-{next(_serials)}", **options))
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def penguins(client):
+    """The name of a model of examples/penguins.csv on the shared server. Leave it as it is."""
+    return train(client, "penguins", PENGUINS, target="species")["model"]
+
+
+@pytest.fixture(scope="session")
+def s3_port():
+    with s3_server() as port:
+        yield port
+
+
+@pytest.fixture
+def bucket(s3_port, monkeypatch):
+    """An empty bucket on loopback, which this process and the servers it starts can reach."""
+    with Bucket(s3_port) as bucket:
+        for name, value in bucket.environment.items():
+            monkeypatch.setenv(name, value)
+        yield bucket

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import numpy as np
 from fastapi import Path
-from model_core.coefficients import coefficient_table
 from pydantic_core import from_json
 
+from model_core.coefficients import coefficient_table
 from model_core.errors import InvalidData, SoftmaxError, quote
 from service.api.exchange import JSON, Exchange, Reply
 from service.api.options import (

@@ -78,7 +78,9 @@ def infer(upload: Upload, call: Call, place: Place) -> Reply:
     body = decompress(upload, place.room(call))
     request, arrays = tensors.read_request(body, call.fields.get(tensors.HEADER))
     parameters = request.parameters or {}
-    given = {name: parameters[name] for name in ("version", "absent") if name in parameters}
+    given: dict[str, Any] = {
+        name: parameters[name] for name in ("version", "absent") if name in parameters
+    }
     options = validate(VersionOptions, {**given, **call.path})
     version = place.load(options.model, options.version)
     classes, wanted = version.model.classes, request.outputs or ALL_OUTPUTS

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from model_core.abstain import threshold_for
 
+from model_core.abstain import threshold_for
 from model_core.arrays import Matrix
 from model_core.errors import InvalidData
 from model_core.table import Label

@@ -112,10 +112,10 @@ class Scheduler:
         self._thread.shutdown(cancel_futures=True)
 
     async def _in_process(self, work: Work[Result], spool: Spool, call: Call) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(
-            self._process_queue,
-            lambda: self._process.call(_work_here, spool, work, call, self._settings),
-        )
+        def run() -> Result:
+            return self._process.call(_work_here, spool, work, call, self._settings)
+
+        return await asyncio.get_running_loop().run_in_executor(self._process_queue, run)
 
 
 def spooled(body: Upload | Spool) -> Spool:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 
+from model_core.errors import InvalidData
 from model_core.evaluation import compare, evaluate
 from model_core.model import Model
-from model_core.training import train
-
-from model_core.errors import InvalidData
 from model_core.options import Budget
 from model_core.reports import Progress
-from model_core.table import Dataset
+from model_core.table import Dataset, Label
+from model_core.training import train
 from service.columns import Layout, TrainingData, parse_labelled, read_training
 from service.formats import RawMatrix, RawTable, Upload, decode
 from service.jobs.memory import available_memory
@@ -31,8 +30,9 @@ def run(
 ) -> Draft:
     progress(Progress("encoding"))
     data, validation = _read(upload, request, limits)
-    # Parsed before the fit, so that a fault in these rows does not waste it.
-    held_out = None if validation is None else _parse(validation, data.layout, request, "the model")
+    held_out = None
+    if validation is not None:  # parsed before the fit, so that a fault in it wastes no time
+        held_out = _parse(validation, data.layout, data.dataset.classes, request, "the new version")
     model, fitted = train(data.dataset, request.train_options(), budget(limits), progress)
     options = request.model_dump(mode="json", exclude_unset=True)
     report = TrainingReport.of_training(data, fitted, options)
@@ -63,9 +63,20 @@ def _read(upload: Upload, request: TrainRequest, limits: Limits) -> tuple[Traini
     return read_training(payload.data, request), payload.validation
 
 
-def _parse(rows: Raw, layout: Layout, request: TrainRequest, model: str) -> Dataset:
+def _parse(
+    rows: Raw, layout: Layout, classes: list[Label], request: TrainRequest, model: str
+) -> Dataset:
     try:
-        return parse_labelled(rows, layout, request, model=model)[0]
+        return parse_labelled(
+            rows,
+            layout,
+            request,
+            target=None,
+            weight=None,
+            absent="error",
+            model=model,
+            classes=classes,
+        )[0]
     except InvalidData as error:
         message = f"In the validation rows: {error.message}"
         raise InvalidData(message, error.code, error.details) from None
@@ -78,7 +89,7 @@ def _compare(
     # Each version reads the inputs in its own way, but both take the same labels and weights.
     live_layout = live.layout.model_copy(update=layout.model_dump(include={"target", "weight"}))
     try:
-        live_rows = _parse(rows, live_layout, request, f"live version {live.number}")
+        live_rows = _parse(rows, live_layout, live.model.classes, request, "the live version")
         comparison = compare(live.model, live_rows, model, held_out)
     except InvalidData as error:
         return Evidence(against=live.number, unfair=error.message)

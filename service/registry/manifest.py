@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from model_core.model import Model
 from pydantic import BaseModel
 
 from model_core.errors import quote
+from model_core.model import Model
 from service.columns import Layout
 from service.errors import Conflict, Unavailable
 from service.registry.log import Inputs, ModelState
@@ -70,7 +70,9 @@ class Draft:
             count=sum(column.width for column in columns),
             names=_sha256(json.dumps([column.name for column in columns]).encode()),
         )
-        return cls(manifest.model_dump_json(by_alias=True).encode(), npz.getvalue(), inputs, report)
+        text = manifest.model_dump_json(by_alias=True).encode()
+        # Read back, so that what could not be loaded is never acknowledged.
+        return cls(text, npz.getvalue(), inputs, Manifest.model_validate_json(text).report)
 
     @property
     def checksum(self) -> str:
@@ -87,9 +89,16 @@ class Files:
     arrays: bytes
 
     def load(self) -> Version:
-        manifest = Manifest.model_validate_json(self.manifest)
-        with np.load(io.BytesIO(self.arrays), allow_pickle=False) as arrays:
-            model = Model.restore(manifest.model, dict(arrays))
+        try:
+            manifest = Manifest.model_validate_json(self.manifest)
+            with np.load(io.BytesIO(self.arrays), allow_pickle=False) as arrays:
+                model = Model.restore(manifest.model, dict(arrays))
+        except (ValueError, LookupError, TypeError) as error:
+            raise Conflict(
+                f"Version {self.number} of model {quote(self.name)} is intact, but was written by "
+                "a release that this one cannot read. Upgrade softmax-service, or train again.",
+                "unsupported_format",
+            ) from error
         nbytes = model.nbytes + OBJECTS_PER_TEXT * len(self.manifest)
         return Version(self.name, self.number, model, manifest.layout, manifest.report, nbytes)
 

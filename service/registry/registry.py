@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Self
 
 from model_core.errors import InvalidData, SoftmaxError, quote, quote_some
@@ -190,8 +191,11 @@ class Registry:
     def _existing(self, state: ModelState) -> ModelState:
         if state.versions:
             return state
-        others = (name for name in self._folders() if name != state.name)
-        hint = did_you_mean(state.name, others) or " Train one with POST /train."
+        folders = {name.lower(): name for name in self._folders()}
+        near = (folders[name] for name in get_close_matches(state.name.lower(), folders))
+        hint = (
+            did_you_mean(state.name, filter(self._in_use, near)) or " Train one with POST /train."
+        )
         raise NotFound(f"There is no model {quote(state.name)}.{hint}", "model_not_found")
 
     def _in_use(self, name: str) -> bool:

@@ -1,6 +1,7 @@
 """The store on S3 or a compatible server. Keys and region come from the usual AWS_ variables."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -20,6 +21,8 @@ class BucketStore:
             # The defaults retry for minutes; a caller is better off with a prompt 503.
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=5)},
             client_options={
+                # Giving any client option hides this variable from obstore.
+                "allow_http": os.environ.get("AWS_ALLOW_HTTP", "").lower() in ("true", "1"),
                 "read_timeout": timedelta(seconds=20),
                 "timeout": timedelta(minutes=10),
             },

@@ -81,7 +81,7 @@ class DiskStore:
             draft.replace(path)
 
     def sync(self, *keys: str) -> None:
-        paths = {self._root / part for key in keys for part in (key, *Path(key).parents)}
+        paths = {self._root / part for key in map(Path, keys) for part in (key, *key.parents)}
         with _disk_errors("written"):
             # Side by side, the file system commits them as one.
             list(self._syncers.map(_fsync, paths))

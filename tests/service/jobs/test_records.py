@@ -1,0 +1,76 @@
+import json
+
+import pytest
+
+from service.errors import NotFound
+from service.jobs import Job
+from service.jobs import records as records_module
+from service.jobs.records import Records, refusal
+from service.registry import Registry
+from service.registry.store import DiskStore
+from tests.support.drafts import draft
+
+
+@pytest.fixture
+def registry(tmp_path):
+    return Registry(DiskStore(tmp_path))
+
+
+@pytest.fixture
+def records(registry):
+    return Records(registry)
+
+
+@pytest.fixture
+def job(records):
+    records.add(job := Job.new("m"), None)
+    return job
+
+
+def fall_silent(registry, job):
+    """Make a job's record that of another machine, last heard from long ago."""
+    record = json.loads(registry.store.read(key := f".jobs/{job.id}"))
+    record |= {"machine": "elsewhere", "heartbeat": "2001-01-01T00:00:00Z"}
+    registry.store.put(key, json.dumps(record).encode())
+
+
+def test_a_job_whose_owner_fell_silent_has_failed_and_can_no_longer_publish(registry, records, job):
+    assert records.get(job.id).state == "queued"
+    fall_silent(registry, job)
+    assert records.get(job.id).error.code == "job_interrupted"
+    assert records.settle(job.id, "finished") == "interrupted"
+
+
+def test_if_the_owner_died_while_saving_the_log_decides(registry, records, job):
+    records.settle(job.id, "finished")
+    fall_silent(registry, job)
+    assert records.get(job.id).state == "failed"
+    registry.publish("m", draft(), job=job.id)
+    assert records.get(job.id).result.version == 1
+
+
+def test_a_key_is_held_by_one_job_until_that_fails(records):
+    first, second = Job.new("m"), Job.new("m")
+    key = records.look_up("m", "key")
+    assert (records.add(first, key), records.add(second, key)) == (True, False)
+    assert records.newest(10) == [records.look_up("m", "key")] == [first]
+    assert isinstance(records.look_up("another model", "key"), str)
+    records.save(first.end(refusal("interrupted")), key)
+    assert records.add(second, records.look_up("m", "key"))
+    assert records.look_up("m", "key") == second
+
+
+def test_pruning_spares_the_newest_and_the_unfinished(records, job, tmp_path, monkeypatch):
+    old, new = Job.new("m"), Job.new("m")
+    records.add(old.end(refusal("cancelled")), records.look_up("m", "key"))
+    records.settle(old.id, "cancelled")
+    records.add(new.end(refusal("cancelled")), None)
+    monkeypatch.setattr(records_module, "KEEP_JOBS", 1)
+    records.prune()
+    assert {file.name for file in tmp_path.rglob("*") if file.is_file()} == {job.id, new.id}
+
+
+@pytest.mark.parametrize("job_id", ["0" * 24, "../m/log/1.json", "keys", ""])
+def test_an_unknown_id_is_not_found(records, job, job_id):
+    with pytest.raises(NotFound):
+        records.get(job_id)

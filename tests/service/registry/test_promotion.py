@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.metrics import log_loss
+
+from model_core.errors import InvalidData
+from tests.support.drafts import draft, train
+
+
+@pytest.fixture
+def location(tmp_path):
+    return tmp_path
+
+
+def test_only_a_first_version_goes_live_without_converging(registry):
+    assert registry.publish("m", draft(max_iter=1)).live
+    report = registry.publish("m", draft(max_iter=1))
+    assert (report.live, registry.state("m").live) == (False, 1)
+    assert "did not converge" in report.reason
+    assert registry.publish("m", draft(max_iter=1), promote="true").live
+
+
+@pytest.mark.parametrize("choose", [lambda r: r.rollback("m"), lambda r: r.promote("m", 2)])
+def test_a_choice_made_during_training_stands(registry, choose):
+    registry.publish("m", draft())
+    registry.publish("m", draft())
+    since = registry.prepare("m")
+    chosen = choose(registry).live
+    report = registry.publish("m", draft(), since=since)
+    assert (report.live, registry.state("m").live) == (False, chosen)
+    assert "while this one trained" in report.reason
+
+
+def test_another_automatic_promotion_is_not_a_choice(registry):
+    since = registry.prepare("m")
+    registry.publish("m", draft())
+    assert registry.publish("m", draft(), since=since).live
+
+
+@pytest.mark.parametrize(
+    ("names", "live"), [("ab", True), ("ba", False), ("ac", False), ("abc", True)]
+)
+def test_a_version_that_would_silently_misread_callers_is_held_back(registry, names, live):
+    registry.publish("m", draft(names="ab"))
+    report = registry.publish("m", draft(names=names))
+    assert (report.live, "misread" in report.reason) == (live, not live)
+
+
+X, Y = load_iris(return_X_y=True)
+IRIS = {
+    "X": X[::2].tolist(),
+    "y": Y[::2].tolist(),
+    "validation": {"X": X[1::2].tolist(), "y": Y[1::2].tolist()},
+}
+
+
+def challenger(registry, body=IRIS, l2=1):
+    return train(body, registry.live_files("m"), l2=l2, promote="if_better")
+
+
+@pytest.mark.parametrize(("l2", "live"), [(1, True), (100, False), (10_000, False)])
+def test_if_better_promotes_only_on_evidence(registry, l2, live):
+    registry.publish("m", train(IRIS, l2=100))
+    report = registry.publish("m", challenger(registry, l2=l2), promote="if_better")
+    assert (report.live, report.comparison.against) == (live, 1)
+
+    def loss(number):
+        model = registry.load("m", number).model
+        odds = np.exp(X[1::2] @ model.theta + model.intercept)
+        return log_loss(Y[1::2], odds / odds.sum(axis=1, keepdims=True))
+
+    assert report.comparison.log_loss.estimate == pytest.approx(loss(2) - loss(1), abs=1e-5)
+    assert report.validation.log_loss == pytest.approx(loss(2), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "live_body",
+    [
+        None,
+        {"X": X[:, :3].tolist(), "y": Y.tolist()},
+        {"X": X[:100].tolist(), "y": Y[:100].tolist()},
+    ],
+    ids=["no live version", "other inputs", "a class that it lacks"],
+)
+def test_if_better_does_not_promote_without_a_fair_comparison(registry, live_body):
+    if live_body:
+        registry.publish("m", train(live_body, l2=100))
+    report = registry.publish("m", challenger(registry), promote="if_better")
+    assert not report.live
+    assert report.reason.startswith("No fair comparison is possible")
+
+
+def test_if_better_does_not_replace_a_version_that_it_was_not_compared_with(registry):
+    registry.publish("m", train(IRIS, l2=100))
+    better_than_the_first = challenger(registry, l2=10)
+    registry.publish("m", train(IRIS, l2=1))
+    report = registry.publish("m", better_than_the_first, promote="if_better")
+    assert not report.live
+    assert "version 1 is no longer live" in report.reason
+
+
+def test_if_better_needs_validation_rows(registry):
+    with pytest.raises(InvalidData, match="`validation`"):
+        challenger(registry, {"X": IRIS["X"], "y": IRIS["y"]})

@@ -10,7 +10,8 @@ COPY model_core/ model_core/
 COPY service/ service/
 # With --build-arg EXTRAS=s3, the image can keep its models in a bucket.
 ARG EXTRAS=""
-RUN /opt/softmax/bin/pip install --no-cache-dir --constraint requirements/dev.txt ".[${EXTRAS}]" \
+RUN /opt/softmax/bin/pip install --no-cache-dir --constraint requirements/dev.txt \
+        ".${EXTRAS:+[$EXTRAS]}" \
     && /opt/softmax/bin/pip uninstall --yes pip
 
 FROM ${BASE}

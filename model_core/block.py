@@ -51,9 +51,9 @@ class Block:
     def loss_and_gradient(self, theta: Matrix) -> tuple[float, Matrix]:
         logits = self._shifted_logits(theta)
         cells = logits.reshape(-1)
-        own_logit = cells[self._target_cells]
+        own_logit = cells.take(self._target_cells)
         scores = _exp(logits)
-        own = cells[self._target_cells]
+        own = cells.take(self._target_cells)
         # Summing the rivals apart keeps 1 − p exact when p is nearly 1.
         cells[self._target_cells] = 0
         rivals = scores.sum(axis=0)
@@ -97,6 +97,6 @@ class Block:
 
 
 def _exp(logits: Matrix) -> Matrix:
-    np.maximum(logits, _LOWEST_LOGIT[logits.itemsize], out=logits)
+    logits.clip(_LOWEST_LOGIT[logits.itemsize], 0, out=logits)
     np.exp(logits, out=logits)
     return logits

@@ -1,10 +1,11 @@
 """The design matrix X: dense columns first, then sparse ones, and its two products."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from model_core.arrays import Indices, Mask, Matrix, Vector
 
@@ -54,30 +55,42 @@ class Design:
 
     def logits(self, theta: Matrix) -> Matrix:
         """(Xθ)ᵀ. It is class-major, so that the softmax reduces across long vectors."""
-        head = theta[: self.n_dense]
+        head, n_classes = theta[: self.n_dense], theta.shape[1]
         if self.sparse is not None:
             by_row = self.sparse @ theta[self.n_dense :]
             by_row += self.dense @ head
-        elif tiles := self._tiles(theta.shape[1]):
-            by_row = np.empty((len(self), theta.shape[1]), theta.dtype)
-            for rows in tiles:
-                np.matmul(self.dense[rows], head, out=by_row[rows])
-        else:
-            return head.T @ self.dense.T
-        return np.ascontiguousarray(by_row.T)
+            return np.ascontiguousarray(by_row.T)
+        # BLAS is quickest with a very thin θ on the right.
+        order: Literal["C", "F"] = "F" if n_classes <= 4 else "C"
+        logits = np.empty((n_classes, len(self)), theta.dtype, order)
+        for rows in self._tiles(n_classes):
+            if order == "F":
+                np.matmul(self.dense[rows], head, out=logits.T[rows])
+            else:
+                np.matmul(head.T, self.dense[rows].T, out=logits[:, rows])
+        return np.ascontiguousarray(logits)
 
     def pull_back(self, by_class: Matrix) -> Matrix:
         """Xᵀ Rᵀ for a class-major R: from a value per class and row to one shaped like θ."""
-        first, *others = self._tiles(len(by_class)) or [slice(None)]
+        first, *others = self._tiles(len(by_class))
         head = by_class[:, first] @ self.dense[first]
         for rows in others:
             head += by_class[:, rows] @ self.dense[rows]
         if self.sparse is None:
             return head.T
-        return np.concatenate([head.T, self.sparse.T @ by_class.T])
+        whole: Matrix = self._padded_transpose @ by_class.T
+        whole[: self.n_dense] = head.T
+        return whole
+
+    @cached_property
+    def _padded_transpose(self) -> "csc_array[Any]":
+        """The sparse part's transpose below empty rows, so that its product is all of θ's size."""
+        assert self.sparse is not None
+        arrays = (self.sparse.data, self.sparse.indices + self.n_dense, self.sparse.indptr)
+        return csc_array(arrays, shape=(self.n_features, len(self)))
 
     def _tiles(self, n_classes: int) -> list[slice]:
         size = _UNPACKED_PRODUCT // max(self.n_dense * n_classes, 1)
-        if size < _FEWEST_TILE_ROWS or n_classes > 16:
-            return []
+        if size < _FEWEST_TILE_ROWS:
+            return [slice(None)]
         return [slice(start, start + size) for start in range(0, len(self), size)]

@@ -58,7 +58,7 @@ class Objective:
 
     def intercept_hessian(self, theta: Matrix) -> Matrix:
         (coupling,) = self.rows.total(lambda block: block.class_coupling(theta))
-        return hessian_in_contrasts(coupling[:, None, :, None], np.zeros(1))
+        return hessian_in_contrasts(coupling[:, None, :, None].astype(float), np.zeros(1))
 
     def hessian(self, theta: Matrix) -> Matrix:
         n_features, n_classes = theta.shape
@@ -92,12 +92,12 @@ def contrasts(n_classes: int) -> Matrix:
 def hessian_in_contrasts(coupling: Matrix, penalties: Vector) -> Matrix:
     """The Hessian, given coupling[k, :, l, :] = Σ w pₖ pₗ x xᵀ for all k ≠ l."""
     n_classes, n_features = coupling.shape[:2]
-    hessian = np.negative(coupling, dtype=np.float64)
+    hessian = -coupling
     own = np.arange(n_classes)
     # pₖ(1 − pₖ) is the sum of pₖ pₗ over the other classes, and that sum loses no digits.
     hessian[own, :, own, :] = 0
     hessian[own, :, own, :] = -hessian.sum(axis=2)
-    basis = contrasts(n_classes).T
+    basis = contrasts(n_classes).T.astype(coupling.dtype)
     half = (basis @ hessian.reshape(n_classes, -1)).reshape(-1, n_classes, n_features)
     reduced: Matrix = (basis @ half).reshape(len(half), len(half))
     reduced.reshape(-1)[:: len(half) + 1] += np.tile(penalties, n_classes - 1)

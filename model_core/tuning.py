@@ -1,7 +1,7 @@
 """Held-out fits: choosing λ, and the outcomes that the report's metrics come from."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,6 +72,7 @@ class Search:
         self._seed = seed
         self._progress = progress
         self._best: Trial | None = None
+        self._neighbour: Trial | None = None
         self.points: list[SearchPoint] = []
 
     def best_from(self, guess: float) -> Trial:
@@ -99,7 +100,7 @@ class Search:
 
     def _try(self, l2: float, parallel: Parallel) -> Trial:
         """The best trial so far, with this λ among them."""
-        starts = self._best.thetas if self._best else [None] * len(self._folds)
+        starts = self._starts(l2)
         fits = parallel(
             delayed(fold.fit)(l2, start, self._seed)
             for fold, start in zip(self._folds, starts, strict=True)
@@ -108,11 +109,23 @@ class Search:
         weights = outcomes.weights * self._class_weights[outcomes.actual]
         log_loss = float(np.average(outcomes.log_loss, weights=weights))
         self.points.append(SearchPoint(l2, log_loss))
+        thetas = [theta for theta, _ in fits]
+        trial = Trial(l2, log_loss, outcomes, thetas, self._folds[0].training.encoders)
         if self._best is None or log_loss < self._best.log_loss:
-            thetas = [theta for theta, _ in fits]
-            self._best = Trial(l2, log_loss, outcomes, thetas, self._folds[0].training.encoders)
+            self._best, self._neighbour = trial, self._best
+        else:
+            self._neighbour = trial
         self._progress(Progress("searching", len(self.points), self._best.log_loss))
         return self._best
+
+    def _starts(self, l2: float) -> Sequence[Matrix | None]:
+        """θ moves almost in a straight line with log λ, so two fits predict the next."""
+        best, neighbour = self._best, self._neighbour
+        if best is None or neighbour is None:
+            return best.thetas if best else [None] * len(self._folds)
+        along = math.log(l2 / best.l2) / math.log(neighbour.l2 / best.l2)
+        pairs = zip(best.thetas, neighbour.thetas, strict=True)
+        return [here + along * (there - here) for here, there in pairs]
 
     def _between_neighbours(self, best: Trial) -> float | None:
         """The bottom of the parabola through the best λ and its neighbours, if it promises a gain."""

@@ -125,7 +125,6 @@ class Encoders:
         """The matrix that training sees, of the given rows or of all."""
         dense = np.zeros((len(table if rows is None else rows), self.n_dense), dtype)
         dense[:, : self.intercept] = 1
-        largest = _LARGEST_VALUE if dense.itemsize == 4 else np.inf
         sparse = []
         for position, (part, span) in enumerate(zip(self.parts, self.spans, strict=True)):
             values = _read(table, part.source, part.column)
@@ -134,7 +133,9 @@ class Encoders:
                 for chunk in chunks(len(dense), part.encoder.width):
                     scaled = part.encoder.encode(values[chunk if rows is None else rows[chunk]])
                     scaled *= self.scales[span]
-                    dense[chunk, span] = scaled.clip(-largest, largest, out=scaled)
+                    if rows is not None and dense.itemsize == 4:
+                        scaled.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=scaled)
+                    dense[chunk, span] = scaled
                 continue
             encoded = part.encoder.encode(values if rows is None else _take(values, rows))
             if position < self.n_dense_parts:

@@ -58,14 +58,15 @@ class NumberEncoder:
         spreads = np.where(varies, spreads, 0)
         origins = means if centre else np.zeros_like(means)
         sizes = np.hypot(spreads, means - origins)
-        _, firsts, owners = np.unique(columns, return_index=True, return_inverse=True)
+        is_first = np.array([True, *map(str.__ne__, columns, columns[1:])])
+        firsts, owners = np.flatnonzero(is_first), np.cumsum(is_first) - 1
         is_embedding = may_be_embedding and _looks_like_embedding(values, sizes)
         units = _share_scales(sizes, np.zeros_like(owners) if is_embedding else owners)
         is_used = sizes > 0
         scales = is_used / np.where(is_used & standardize, units, 1)
         deviation = np.maximum(high - origins, origins - low)
         reach = np.where(is_used, np.maximum(_FAR_RANGES * deviation, _FAR_SPREADS * units), np.inf)
-        gappy = np.sort(firsts[np.unique(owners[has_gaps])])
+        gappy = firsts[np.unique(owners[has_gaps])]
         return cls(columns, terms, means, origins, scales, reach, gappy)
 
     @property
@@ -81,9 +82,12 @@ class NumberEncoder:
         return numbers + [Feature(column, f"{column} is missing", "gap") for column in gappy]
 
     def encode(self, values: Matrix, notes: Notes | None = None) -> Matrix:
-        centred: Matrix = values - self.origins
-        # One comparison finds the far values and the gaps alike, so most rows pay for no more.
-        is_plain = np.count_nonzero(np.abs(centred) <= self.reach) == centred.size
+        centred = values.astype(np.float64)
+        centred -= self.origins
+        if notes is None:
+            is_plain = not np.isnan(values.min())
+        else:  # one comparison finds far values and gaps alike, so most rows pay for no more
+            is_plain = np.count_nonzero(np.abs(centred) <= self.reach) == centred.size
         if is_plain and not len(self.gappy):
             return centred
         gaps = np.isnan(centred)
@@ -132,7 +136,8 @@ def _moments(
     """Weighted means and standard deviations, taken within [−1, 1] so that no square overflows."""
     total, first, second = np.zeros((3, values.shape[1]))
     for chunk, chunk_weights in _weighted_chunks(values, weights / weights.max()):
-        unit = chunk - middle
+        unit = chunk.astype(np.float64)
+        unit -= middle
         unit *= 1 / half_range
         total += chunk_weights.sum()
         if has_gaps:
@@ -149,9 +154,9 @@ def _moments(
 
 def _looks_like_embedding(values: Matrix, sizes: Vector) -> bool:
     """Many columns of real numbers, nearly all of like spread."""
-    if len(sizes) < _EMBEDDING_WIDTH or not (values[:100] % 1 > 0).any():
+    if len(sizes) < _EMBEDDING_WIDTH or not (values[:100] > np.floor(values[:100])).any():
         return False
-    narrow, wide = np.quantile(sizes, [0.1, 0.9])
+    narrow, wide = np.sort(sizes)[[len(sizes) // 10, -len(sizes) // 10]]
     return bool(0 < wide <= 4 * narrow)
 
 

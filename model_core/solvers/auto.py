@@ -9,7 +9,7 @@ from model_core.objective import Objective, Point, inner
 from model_core.solvers import certificate, newton
 from model_core.solvers.lbfgs import Memory
 from model_core.solvers.line_search import descend
-from model_core.solvers.preconditioner import Preconditioner, plan_for, T
+from model_core.solvers.preconditioner import Preconditioner, plan_for
 from model_core.solvers.result import Fit, Run
 
 _TINY_HESSIAN_COST = 4e6  # multiplications; below this, Newton's steps are the cheaper ones
@@ -43,10 +43,14 @@ def _quasi_newton(
     # The certificate is blind without a penalty, and needs ever more digits as λ shrinks.
     hopeless = 1e-5 if objective.l2 else 0.1
     length = 10 if point.theta.size < 2**20 else 5
-    interval = max(T("I0", 2), T("IC", 0.5) * plan.cost)
+    interval = max(2, 0.6 * plan.cost)  # iterations between builds
     while len(run.values) <= patience:
         memory = Memory(Preconditioner(objective, point.theta, plan, rng), point, length)
-        for age in range(round(interval)):
+        value_at_build = point.value
+        for age in range(round(2 * interval)):
+            # The curvature changes only as much as the fit does.
+            if age >= round(interval) and point.value < 0.98 * value_at_build:
+                break
             step = memory.step()
             estimated_gap = -inner(point.gradient, step) / 2
             if not prove and age and estimated_gap <= run.allowed_gap(point):
@@ -64,5 +68,5 @@ def _quasi_newton(
                 return point, True
             memory.move_to(point)
         del memory  # its history and factors are the largest things held
-        interval = min(T("GR", 1.4) * interval, 50 + plan.cost)
+        interval = min(1.4 * interval, 10 + 2 * plan.cost)
     return point, False

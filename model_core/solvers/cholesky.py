@@ -11,13 +11,14 @@ class Cholesky:
         # On a unit diagonal, one small ridge suits columns of any scale.
         precision = np.finfo(matrix.dtype)
         self._scale = np.maximum(matrix.diagonal(), precision.tiny**0.5) ** -0.5
-        factorise, self._substitute = get_lapack_funcs(("potrf", "trtrs"), (matrix,))
+        names = ("potrf", "trtrs", "trtri")
+        factorise, self._substitute, self._invert = get_lapack_funcs(names, (matrix,))
         ridge = 8 * float(precision.eps)
         while True:
             scaled = matrix * self._scale
             scaled *= self._scale[:, None]
             np.fill_diagonal(scaled, 1 + ridge)
-            self._factor, failed = factorise(scaled.T, lower=True, overwrite_a=True, clean=False)
+            self._factor, failed = factorise(scaled.T, lower=True, overwrite_a=True)
             if not failed or ridge > len(matrix):
                 return
             ridge *= 16
@@ -27,3 +28,8 @@ class Cholesky:
         whole, _ = self._substitute(self._factor, half, lower=True, trans=1)
         solution: Vector = whole * self._scale
         return solution
+
+    def whitener(self) -> Matrix:
+        """W such that WᵀW is the inverse. Unlike the inverse, no rounding can make that indefinite."""
+        inverse: Matrix = self._invert(self._factor, lower=True)[0]
+        return inverse * self._scale

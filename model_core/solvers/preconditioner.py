@@ -12,8 +12,9 @@ the curvature is.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import combinations
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -24,17 +25,17 @@ from model_core.objective import Objective, centred, contrasts, hessian_in_contr
 from model_core.rows import Shape
 from model_core.solvers.cholesky import Cholesky
 
-import os
+Kind: TypeAlias = Literal["coupled", "per_class", "diagonal"]
 
-T = lambda k, v: float(os.environ.get(k, v))
-_MOST_GRAM_VALUES = 2**24 + 2**23
+_MOST_GRAM_VALUES = 24_000_000
 _MOST_SAMPLE_VALUES = 2**24
+_WORTH_THREADS = 2**19  # entries of all the Gram matrices
 _CALL_COST = 3e6  # of a few dozen small NumPy calls, in the units of `Shape.pass_cost`
 
 
 @dataclass(frozen=True)
 class Plan:
-    kind: Literal["coupled", "per_class", "diagonal"]
+    kind: Kind
     rows_per_gram: int
     cost: float  # of one build, in passes over the data
 
@@ -44,20 +45,24 @@ def plan_for(shape: Shape) -> Plan:
     n_classes, n_dense = shape.n_classes, shape.n_dense
     one_pass = shape.pass_cost + 2 * _CALL_COST
     per_row = n_dense * (n_dense / 2 + 40)
-    options: list[tuple[Literal["coupled", "per_class"], int, int, int, float]] = [
-        ("coupled", n_classes * (n_classes - 1) // 2, 1, (n_classes - 1) * n_dense, T("C1", 12)),
-        ("per_class", n_classes, n_classes, n_dense, T("C2", 30)),
-    ]
-    for kind, n_grams, n_factors, size, affordable in options:
-        rows = min(
-            shape.n_rows,
-            max(T("PER", 6) * n_dense, T("BUD", 1) * one_pass / (n_grams * per_row + 1)),
+
+    def plan(kind: Kind, n_grams: int, factor_cost: float) -> Plan:
+        # About one pass's worth of rows: fewer than six per feature mislead, and many add little.
+        affordable = one_pass / (n_grams * per_row + 1)
+        rows = int(min(max(affordable, 6 * n_dense), 64 * n_dense, shape.n_rows))
+        return Plan(
+            kind, rows, 1 + (n_grams * (rows * per_row + _CALL_COST) + factor_cost) / one_pass
         )
-        factors = n_factors * size**2 * (size / 3 + (400 if kind == "coupled" else 100))
-        cost = 1 + (n_grams * (rows * per_row + _CALL_COST) + factors) / one_pass
-        if n_dense > 1 and cost <= affordable and n_factors * size**2 <= _MOST_GRAM_VALUES:
-            return Plan(kind, int(rows), cost)
-    return Plan("diagonal", 0, 2)
+
+    if n_dense > 1:
+        size = (n_classes - 1) * n_dense
+        coupled = plan("coupled", n_classes * (n_classes - 1) // 2, size**2 * (size / 3 + 400))
+        if coupled.cost <= 12 and 4 * size**2 <= _MOST_GRAM_VALUES:
+            return coupled
+        per_class = plan("per_class", n_classes, n_classes * n_dense**2 * (n_dense / 3 + 100))
+        if per_class.cost <= 30 and n_classes * n_dense**2 <= _MOST_GRAM_VALUES:
+            return per_class
+    return Plan("diagonal", 0, 4)
 
 
 class Preconditioner:
@@ -127,6 +132,18 @@ class _Sample:
 
     def gram(self, curvature: Vector) -> Matrix:
         """About Σ curvature · x xᵀ."""
+        if self._common_gram is not None:
+            return curvature.sum() * self._common_gram
+        return self._thinned_gram(curvature)
+
+    @cached_property
+    def _common_gram(self) -> Matrix | None:
+        """At a cold start all rows have the same probabilities, and one Gram serves every class."""
+        if (self.probabilities[0] != self.probabilities[0, 0]).any():
+            return None
+        return self._thinned_gram(self.weights / self.weights.sum())
+
+    def _thinned_gram(self, curvature: Vector) -> Matrix:
         importance = curvature * self.norms
         rows, chances = _draw(
             importance * (self.rows_per_gram / (importance.sum() + 1e-30)), self.luck
@@ -188,7 +205,7 @@ def _coupled(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix
         gram = sample.gram(weighted[one] * sample.probabilities[other])
         coupling[one, :, other, :] = coupling[other, :, one, :] = gram
     hessian = hessian_in_contrasts(coupling, objective.penalties(n_dense))
-    factor = Cholesky(hessian.astype(coupling.dtype))
+    factor = Cholesky(hessian)
     basis = contrasts(n_classes).astype(coupling.dtype)
     return lambda gradient: (
         factor.solve((gradient @ basis).T.ravel()).reshape(-1, n_dense).T @ basis.T
@@ -197,15 +214,29 @@ def _coupled(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix
 
 def _per_class(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix]:
     curvature = _curvature(sample.probabilities, sample.weights)
-    penalties = objective.penalties(sample.dense.shape[1])
+    n_classes, n_dense = len(curvature), sample.dense.shape[1]
+    decay = np.diag(objective.penalties(n_dense)).astype(curvature.dtype)
+    whiteners = np.empty((n_classes, n_dense, n_dense), curvature.dtype)
+    n_threads = objective.rows.n_threads if whiteners.size > _WORTH_THREADS else 1
+    shares = [slice(first, None, n_threads) for first in range(n_threads)]
 
-    def factorise(classes: Matrix) -> list[Cholesky]:
-        grams = map(sample.gram, classes)
-        return [Cholesky(gram + np.diag(penalties.astype(gram.dtype))) for gram in grams]
+    def factorise(share: slice) -> None:
+        for k in range(n_classes)[share]:
+            whiteners[k] = Cholesky(sample.gram(curvature[k]) + decay).whitener()
 
-    shares = side_by_side(factorise, np.array_split(curvature, objective.rows.n_threads))
-    factors = [factor for share in shares for factor in share]
-    return lambda gradient: np.array(list(map(Cholesky.solve, factors, gradient.T))).T
+    side_by_side(factorise, shares)
+    return partial(_solve_per_class, whiteners, shares)
+
+
+def _solve_per_class(whiteners: Matrix, shares: list[slice], gradient: Matrix) -> Matrix:
+    by_class = gradient.T.copy()
+
+    def solve(share: slice) -> None:
+        half = whiteners[share] @ by_class[share, :, None]
+        by_class[share] = (half.mT @ whiteners[share])[:, 0]
+
+    side_by_side(solve, shares)
+    return by_class.T
 
 
 def _curvature(probabilities: Matrix, weights: Vector) -> Matrix:

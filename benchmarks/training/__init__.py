@@ -1,0 +1,1 @@
+"""Training speed beside scikit-learn: `python -m benchmarks.training --help`."""

@@ -1,0 +1,90 @@
+"""scikit-learn at its best: the quickest solver, precision, threads and tolerance that gets there."""
+
+import signal
+import time
+import warnings
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from model_core.cores import available_cores
+
+TOLERANCES = [float(f"{digit}e-{power}") for power in range(2, 11) for digit in (3, 1)]
+LARGEST_CHOLESKY = 4000  # parameters; past this, one newton-cholesky step outlasts a whole fit
+
+
+@dataclass(frozen=True)
+class Setup:
+    solver: str
+    dtype: str
+    threads: int
+    tol: float
+
+    def __str__(self):
+        return f"{self.solver}, {self.dtype}, {self.threads} thread(s), tol {self.tol:g}"
+
+    def run(self, problem, max_iter=100_000):
+        """Seconds taken, and the objective reached. The cast is not timed."""
+        X, is_binary = problem.X.astype(self.dtype), problem.y.max() == 1
+        model = LogisticRegression(
+            C=(1 + is_binary) / problem.l2, solver=self.solver, tol=self.tol, max_iter=max_iter
+        )
+        with threadpool_limits(self.threads), warnings.catch_warnings(action="ignore"):
+            started = time.perf_counter()
+            model.fit(X, problem.y)
+            seconds = time.perf_counter() - started
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        theta, intercept = model.coef_.T, model.intercept_
+        if is_binary:
+            theta, intercept = theta * [-0.5, 0.5], intercept * [-0.5, 0.5]
+        return seconds, problem.objective(theta, intercept)
+
+
+def best_setup(problem, target, patience=300.0):
+    """Each candidate tightens its tolerance until it reaches `target` or is slower than the best."""
+    best, best_seconds = None, patience
+    solvers = ["newton-cg", "lbfgs"]
+    if problem.X.shape[1] * (problem.y.max() + 1) <= LARGEST_CHOLESKY:
+        solvers.insert(0, "newton-cholesky")
+    for solver, dtype in product([*solvers, "saga"], ("float32", "float64")):
+        max_iter = 100_000
+        if solver == "saga":  # it cannot be interrupted, so it gets the passes that it has time for
+            max_iter = int(best_seconds / Setup(solver, dtype, 1, 0).run(problem, 1)[0]) + 1
+        for tol in TOLERANCES if solver != "saga" else [1e-4]:
+            setup = Setup(solver, dtype, available_cores(), tol)
+            try:
+                with _deadline(2 * best_seconds + 0.5):
+                    seconds, value = setup.run(problem, max_iter)
+            except TimeoutError:
+                break
+            if value <= target:
+                for candidate in (setup, Setup(solver, dtype, 1, tol)):
+                    seconds, value = _quickest(candidate, problem, max_iter, seconds)
+                    if seconds < best_seconds and value <= target:
+                        best, best_seconds = candidate, seconds
+            if value <= target or seconds > 1.5 * best_seconds:
+                break
+    return best
+
+
+def _quickest(setup, problem, max_iter, expected_seconds):
+    return min(
+        setup.run(problem, max_iter) for _ in range(int(np.clip(1 / expected_seconds, 1, 5)))
+    )
+
+
+@contextmanager
+def _deadline(seconds):
+    def interrupt(*_):
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

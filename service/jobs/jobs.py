@@ -55,6 +55,7 @@ class Jobs:
         self._runner = ThreadPoolExecutor(1, thread_name_prefix="jobs")
         self._places = threading.Semaphore(limits.max_queued_jobs)
         self._tasks: dict[str, _Task] = {}
+        self._unsaved: dict[str, _Task] = {}  # those whose record the store last refused
         self._stopping = threading.Event()
 
     async def start(self) -> None:
@@ -217,14 +218,17 @@ class Jobs:
         self._on_end(task.job)
 
     def _save(self, task: _Task) -> None:
-        # If the record falls behind, its heartbeat lapses and the model's log gives the answer.
-        with task.lock, suppress(Unavailable):
+        with task.lock:
             task.saved = time.monotonic()
-            self._records.save(task.job, task.key)
+            try:
+                self._records.save(task.job, task.key)
+                self._unsaved.pop(task.job.id, None)
+            except Unavailable:
+                self._unsaved[task.job.id] = task
 
     def _keep_beating(self) -> None:
         while not self._stopping.wait(BEAT_SECONDS):
-            for task in [*self._tasks.values()]:
+            for task in (self._tasks | self._unsaved).values():
                 queued = task.job.state == "queued"
                 if queued and time.monotonic() < task.saved + QUEUED_BEAT_SECONDS:
                     continue

@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
+
 from tests.support.drafts import BASE
 from tests.support.waiting import eventually
 
@@ -30,3 +32,17 @@ def test_two_replicas_share_one_registry_and_outlast_an_outage(bucket, start_ser
 
     bucket.down = False
     assert second.client.post("/train", json=BASE).json()["version"] == 6
+
+
+def test_a_job_that_ends_during_an_outage_says_why_afterwards(bucket, start_server):
+    replica = start_server(models_dir=bucket.url)
+    (trainer,) = psutil.Process(replica.process.pid).children()
+    trainer.suspend()
+    job = replica.client.post("/train?wait=false", json=BASE).headers["location"]
+    bucket.down = True
+    trainer.resume()
+    eventually(lambda: '"state":"failed"' in replica.log)
+    bucket.down = False
+    assert (
+        eventually(lambda: replica.client.get(job).json()["error"])["code"] == "store_unavailable"
+    )

@@ -41,6 +41,7 @@ def serve(
         host=host,
         port=port,
         workers=workers,
+        http="service.connection:Connection",
         ws="none",
         access_log=False,
         proxy_headers=False,

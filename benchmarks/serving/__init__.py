@@ -1,0 +1,1 @@
+"""Serving benchmarks. They need Linux, two cores and wrk."""

@@ -23,7 +23,7 @@ def weigh_classes(
     if budget.max_classes is not None and len(classes) > budget.max_classes:
         raise TooLarge(
             f"The labels have {len(classes):,} classes; the limit is {budget.max_classes:,}. "
-            "Check the target, or raise `max_classes`.",
+            "Check the target, or raise SOFTMAX_MAX_CLASSES.",
             "too_many_classes",
         )
     weights = dataset.weights
@@ -69,8 +69,9 @@ def check_size(dataset: Dataset, encoders: Encoders, n_values: int, budget: Budg
         raise InvalidData("No column has anything to learn from.", "no_features")
     if budget.max_parameters is not None and n_parameters > budget.max_parameters:
         raise TooLarge(
-            f"θ would have {encoders.width:,} features × {len(dataset.classes):,} classes; the limit "
-            f"is {budget.max_parameters:,} numbers. Use fewer of either, or raise `max_parameters`.",
+            f"θ would have {encoders.width:,} features × {len(dataset.classes):,} classes; "
+            f"the limit is {budget.max_parameters:,} numbers. "
+            "Use fewer of either, or raise SOFTMAX_MAX_PARAMETERS.",
             "model_too_large",
         )
     n_sparse_values = n_values - len(dataset) * encoders.n_dense
@@ -78,7 +79,8 @@ def check_size(dataset: Dataset, encoders: Encoders, n_values: int, budget: Budg
     if budget.max_memory is not None and needed > budget.max_memory:
         raise TooLarge(
             f"Training would need about {needed / 2**20:,.0f} MiB of memory; the limit is "
-            f"{budget.max_memory / 2**20:,.0f} MiB. Send fewer rows or columns, or raise `max_train_memory`.",
+            f"{budget.max_memory / 2**20:,.0f} MiB. "
+            "Send fewer rows or columns, or raise SOFTMAX_MAX_TRAIN_MEMORY.",
             "training_too_large",
         )
 

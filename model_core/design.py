@@ -12,7 +12,6 @@ from model_core.arrays import Indices, Mask, Matrix, Vector
 # OpenBLAS multiplies without first repacking its operands, two or three times as fast for a
 # thin θ, while a product has at most this many multiplications.
 _UNPACKED_PRODUCT = 1_000_000
-_FEWEST_TILE_ROWS = 48
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,11 @@ class Design:
         return Design(self.dense[rows], None if self.sparse is None else self.sparse[rows])
 
     def select(self, features: Mask) -> "Design":
-        sparse = None if self.sparse is None else self.sparse[:, features[self.n_dense :]]
+        sparse = (
+            None
+            if self.sparse is None
+            else self.sparse[:, np.flatnonzero(features[self.n_dense :])]
+        )
         return Design(np.ascontiguousarray(self.dense[:, features[: self.n_dense]]), sparse)
 
     def squared(self) -> "Design":
@@ -91,6 +94,6 @@ class Design:
 
     def _tiles(self, n_classes: int) -> list[slice]:
         size = _UNPACKED_PRODUCT // max(self.n_dense * n_classes, 1)
-        if size < _FEWEST_TILE_ROWS:
+        if size < max(2 * n_classes, 8):
             return [slice(None)]
         return [slice(start, start + size) for start in range(0, len(self), size)]

@@ -64,7 +64,8 @@ def _judge(model: Model, rows: Dataset) -> tuple[Outcomes, Metrics, list[str]]:
         unknown = labels[len(model.classes) :]
         warnings.append(
             f"{metrics.unknown_labels:,} rows have a label that this version never saw "
-            f"({quote_some(unknown, len(unknown))}). They count as wrong, and are left out of log-loss."
+            f"({quote_some(unknown, len(unknown))}). "
+            "They count as wrong, and are left out of log-loss."
         )
     return outcomes, metrics, warnings
 

@@ -52,7 +52,7 @@ class Problem:
 
 
 def needs_float64(options: TrainOptions, l2: float, weights: Vector, n_features: int) -> bool:
-    """Rounding X to float32 moves the optimal objective by about 1e-15 · n_features · w / λ of it."""
+    """Rounding X to float32 costs a share of about 1e-15 · n_features · w / λ of the objective."""
     tol = options.tol or 1e-6
     return (
         not options.standardize

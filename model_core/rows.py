@@ -16,9 +16,9 @@ from model_core.cores import side_by_side
 Terms = TypeVar("Terms", bound=tuple[Any, ...])
 
 _CACHED_VALUES = 2**19  # of X per block, so that the gradient's product finds it in the cache
-_CACHED_LOGITS = 2**17
+_CACHED_LOGITS = 2**18
 _MOST_LOGITS = 2**23
-_WORTH_A_THREAD = 8e6  # in the units of `Shape.pass_cost`
+_WORTH_A_THREAD = 3e7  # in the units of `Shape.pass_cost`
 
 
 @dataclass(frozen=True)

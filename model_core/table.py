@@ -126,6 +126,7 @@ def position_of(label: Label, classes: list[Label], option: str) -> int:
         if wanted == (str(candidate).lower() if isinstance(candidate, bool) else str(candidate)):
             return position
     raise InvalidData(
-        f"`{option}` names {quote(label)}, but the classes are {quote_some(classes, len(classes), 10)}.",
+        f"`{option}` names {quote(label)}, but the classes are "
+        f"{quote_some(classes, len(classes), 10)}.",
         "unknown_class",
     )

@@ -59,7 +59,8 @@ def train(
         encoders = _fit_encoders(dataset, dataset.weights, options)
         n_values = checks.estimate_values(dataset, encoders)
         checks.check_size(dataset, encoders, n_values, budget)
-        trial, search, method = None, [], ""
+        search: list[SearchPoint] = []
+        trial, method = None, ""
         if options.l2 == "auto" or options.validate:
             is_large = _is_large(dataset, encoders, n_values)
             trial, search, method = _hold_out(dataset, class_weights, options, is_large, progress)
@@ -132,7 +133,7 @@ def _hold_out(
     is_large: bool,
     progress: Callable[[Progress], None],
 ) -> tuple[Trial | None, list[SearchPoint], str]:
-    """The best held-out trial, every λ tried, and the method; no trial if nothing can be held out."""
+    """The best held-out trial, if any row can be held out; every λ tried; and the method."""
     n_folds = max(_N_FOLDS, len(dataset) // _MOST_HELD_OUT) if is_large else _N_FOLDS
     rng = np.random.default_rng(options.seed)
     held = held_out_weights(
@@ -191,7 +192,8 @@ def _fit_report(
 def _fit_warnings(fit: Fit) -> list[str]:
     if fit.stop == "iteration_limit":
         return [
-            f"The fit did not converge within max_iter={fit.n_iterations}. Raise it, or use solver=auto."
+            f"The fit did not converge within max_iter={fit.n_iterations}. "
+            "Raise it, or use solver=auto."
         ]
     if fit.stop == "stalled":
         return ["The fit did not converge: rounding hides any further progress. Raise l2 or tol."]
@@ -204,7 +206,8 @@ def _validation_warnings(metrics: Metrics | None) -> list[str]:
     warnings = []
     if unseen := [entry.label for entry in metrics.per_class if not entry.support]:
         warnings.append(
-            f"Class {quote_some(unseen, len(unseen))} has too few rows to hold any out, so it could not be validated."
+            f"Class {quote_some(unseen, len(unseen))} has too few rows to hold any out, "
+            "so it could not be validated."
         )
     if (metrics.log_loss or 0) >= (metrics.baseline_log_loss or np.inf):
         warnings.append(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from joblib import Parallel, delayed
 
-from model_core.arrays import Matrix
+from model_core.arrays import Matrix, Vector
 from model_core.block import Block
 from model_core.cores import available_cores
 from model_core.features import Encoders
@@ -58,12 +58,12 @@ class Trial:
 
 
 class Search:
-    """Fits the folds at one λ after another, each from the best fit so far."""
+    """Fits the folds at one λ after another, each starting from the fits nearest to it."""
 
     def __init__(
         self,
         folds: list[Fold],
-        class_weights: Matrix,
+        class_weights: Vector,
         seed: int,
         progress: Callable[[Progress], None],
     ) -> None:
@@ -71,64 +71,60 @@ class Search:
         self._class_weights = class_weights
         self._seed = seed
         self._progress = progress
-        self._best: Trial | None = None
-        self._neighbour: Trial | None = None
+        is_worthwhile = folds[0].training.rows.shape.pass_cost > _WORTH_THREADS
+        n_threads = min(len(folds), available_cores()) if is_worthwhile else 1
+        self._parallel = Parallel(n_threads, require="sharedmem")
+        self._kept: list[Trial] = []  # the best trial, then the latest others
         self.points: list[SearchPoint] = []
 
     def best_from(self, guess: float) -> Trial:
-        """Walk from `guess` in whichever direction helps, for as long as it helps."""
-        with self._threads() as parallel:
-            best = self._try(guess, parallel)
-            for factor in (1 / _STEP, _STEP):
-                for _ in range(_MOST_STEPS):
-                    previous, best = best, self._try(best.l2 * factor, parallel)
-                    if previous.log_loss - best.log_loss <= _WORTHWHILE * (best.log_loss + 0.1):
-                        break
-                if best.l2 != guess:
-                    break
-            between = self._between_neighbours(best)
-            return best if between is None else self._try(between, parallel)
+        """Walk down from `guess` for as long as that helps; if it does not, walk up."""
+        with self._parallel:
+            first = self.at(guess)
+            if not self._walk(first, 1 / _STEP, patient=False):
+                # Too small a λ lies on a plateau, so no gain at first says nothing about later.
+                self._walk(first, _STEP, patient=True)
+            if between := self._between_neighbours(self._kept[0]):
+                self.at(between)
+        return self._kept[0]
 
     def at(self, l2: float) -> Trial:
-        with self._threads() as parallel:
-            return self._try(l2, parallel)
-
-    def _threads(self) -> Parallel:
-        is_worthwhile = self._folds[0].training.rows.shape.pass_cost > _WORTH_THREADS
-        n_threads = min(len(self._folds), available_cores()) if is_worthwhile else 1
-        return Parallel(n_threads, require="sharedmem")
-
-    def _try(self, l2: float, parallel: Parallel) -> Trial:
-        """The best trial so far, with this λ among them."""
-        starts = self._starts(l2)
-        fits = parallel(
-            delayed(fold.fit)(l2, start, self._seed)
-            for fold, start in zip(self._folds, starts, strict=True)
-        )
+        jobs = zip(self._folds, self._starts(l2), strict=True)
+        fits = self._parallel(delayed(fold.fit)(l2, start, self._seed) for fold, start in jobs)
         outcomes = Outcomes.join([outcomes for _, outcomes in fits])
         weights = outcomes.weights * self._class_weights[outcomes.actual]
         log_loss = float(np.average(outcomes.log_loss, weights=weights))
-        self.points.append(SearchPoint(l2, log_loss))
         thetas = [theta for theta, _ in fits]
         trial = Trial(l2, log_loss, outcomes, thetas, self._folds[0].training.encoders)
-        if self._best is None or log_loss < self._best.log_loss:
-            self._best, self._neighbour = trial, self._best
-        else:
-            self._neighbour = trial
-        self._progress(Progress("searching", len(self.points), self._best.log_loss))
-        return self._best
+        self.points.append(SearchPoint(l2, log_loss))
+        best = min([*self._kept, trial], key=lambda kept: kept.log_loss)
+        self._kept = [best, *[kept for kept in (*self._kept, trial) if kept is not best][-2:]]
+        self._progress(Progress("searching", len(self.points), best.log_loss))
+        return trial
+
+    def _walk(self, last: Trial, factor: float, *, patient: bool) -> bool:
+        """Whether any step was worthwhile."""
+        has_gained = False
+        for _ in range(_MOST_STEPS):
+            previous, last = last.log_loss, self.at(last.l2 * factor)
+            gain = (previous - last.log_loss) / (_WORTHWHILE * (previous + 0.1))
+            if gain < (-1 if patient and not has_gained else 1):
+                break
+            has_gained |= gain >= 1
+        return has_gained
 
     def _starts(self, l2: float) -> Sequence[Matrix | None]:
         """θ moves almost in a straight line with log λ, so two fits predict the next."""
-        best, neighbour = self._best, self._neighbour
-        if best is None or neighbour is None:
-            return best.thetas if best else [None] * len(self._folds)
-        along = math.log(l2 / best.l2) / math.log(neighbour.l2 / best.l2)
-        pairs = zip(best.thetas, neighbour.thetas, strict=True)
+        nearest = sorted(self._kept, key=lambda kept: abs(math.log(l2 / kept.l2)))
+        if len(nearest) < 2:
+            return nearest[0].thetas if nearest else [None] * len(self._folds)
+        one, other = nearest[:2]
+        along = math.log(l2 / one.l2) / math.log(other.l2 / one.l2)
+        pairs = zip(one.thetas, other.thetas, strict=True)
         return [here + along * (there - here) for here, there in pairs]
 
     def _between_neighbours(self, best: Trial) -> float | None:
-        """The bottom of the parabola through the best λ and its neighbours, if it promises a gain."""
+        """The bottom of the parabola through the best λ and its neighbours, if that is a gain."""
         points = sorted(self.points, key=lambda point: point.l2)
         middle = [point.l2 for point in points].index(best.l2)
         if middle in (0, len(points) - 1):

@@ -1,13 +1,12 @@
-"""scikit-learn at its best: the quickest solver, precision, threads and tolerance that gets there."""
+"""scikit-learn at its best: the quickest solver, precision, threads and tolerance that pass."""
 
 import signal
 import time
 import warnings
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
-import numpy as np
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
@@ -45,7 +44,7 @@ class Setup:
 
 
 def best_setup(problem, target, patience=300.0):
-    """Each candidate tightens its tolerance until it reaches `target` or is slower than the best."""
+    """Each candidate tightens its tolerance until it reaches `target` or falls behind."""
     best, best_seconds = None, patience
     solvers = ["newton-cg", "lbfgs"]
     if problem.X.shape[1] * (problem.y.max() + 1) <= LARGEST_CHOLESKY:
@@ -55,26 +54,35 @@ def best_setup(problem, target, patience=300.0):
         if solver == "saga":  # it cannot be interrupted, so it gets the passes that it has time for
             max_iter = int(best_seconds / Setup(solver, dtype, 1, 0).run(problem, 1)[0]) + 1
         for tol in TOLERANCES if solver != "saga" else [1e-4]:
-            setup = Setup(solver, dtype, available_cores(), tol)
+            setup = Setup(solver, dtype, 1, tol)
             try:
                 with _deadline(2 * best_seconds + 0.5):
                     seconds, value = setup.run(problem, max_iter)
             except TimeoutError:
                 break
             if value <= target:
-                for candidate in (setup, Setup(solver, dtype, 1, tol)):
-                    seconds, value = _quickest(candidate, problem, max_iter, seconds)
-                    if seconds < best_seconds and value <= target:
-                        best, best_seconds = candidate, seconds
+                seconds = _quickest(setup, problem, max_iter, seconds)
+                if seconds < best_seconds:
+                    best, best_seconds = setup, seconds
             if value <= target or seconds > 1.5 * best_seconds:
                 break
     return best
 
 
-def _quickest(setup, problem, max_iter, expected_seconds):
+def with_best_threads(setup, problem, target):
+    """Rounding differs with the thread count, so each count must reach the target by itself."""
+    candidates = [replace(setup, threads=threads) for threads in (available_cores(), 1)]
+    results = {candidate: candidate.run(problem) for candidate in candidates}
+    passing = {one: seconds for one, (seconds, value) in results.items() if value <= target}
     return min(
-        setup.run(problem, max_iter) for _ in range(int(np.clip(1 / expected_seconds, 1, 5)))
+        passing, key=lambda one: _quickest(one, problem, 100_000, passing[one]), default=setup
     )
+
+
+def _quickest(setup, problem, max_iter, seconds):
+    """A short run is repeated, since one timing of it is mostly noise."""
+    repeats = min(int(1 / seconds), 4)
+    return min([seconds, *(setup.run(problem, max_iter)[0] for _ in range(repeats))])
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from statistics import median
 
-from benchmarks.training.peer import Setup, best_setup
+from benchmarks.training.peer import Setup, best_setup, with_best_threads
 from model_core.training import fit
 
 TOLERANCE = 1e-6
@@ -50,4 +50,5 @@ def race(problem, cache: Path):
 
     if setup is None:
         return run_ours(), float("inf"), "none gets there"
+    setup = with_best_threads(setup, problem, target)
     return *interleave(run_ours, lambda: setup.run(problem)[0]), setup

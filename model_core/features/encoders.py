@@ -95,7 +95,7 @@ class Encoders:
 
     @property
     def width(self) -> int:
-        return self.spans[-1].stop
+        return int(self.spans[-1].stop)
 
     @property
     def n_dense(self) -> int:

@@ -53,7 +53,7 @@ class NumberEncoder:
         # Differences in the last bits are rounding, and scaling would make a signal of them.
         varies = half_range > np.maximum(np.abs(middle) * 2**-51, 1e-300)
         means, spreads = _moments(
-            values, weights, middle, np.where(varies, half_range, 1), has_gaps.any()
+            values, weights, middle, np.where(varies, half_range, 1), bool(has_gaps.any())
         )
         spreads = np.where(varies, spreads, 0)
         origins = means if centre else np.zeros_like(means)
@@ -113,10 +113,14 @@ def chunks(n_rows: int, width: int) -> Iterator[slice]:
 def _weighted_chunks(values: Matrix, weights: Vector) -> Iterator[tuple[Matrix, Vector]]:
     for rows in chunks(*values.shape):
         present = weights[rows] > 0
-        if present.all():
-            yield values[rows], weights[rows]
-        elif present.any():
-            yield values[rows][present], weights[rows][present]
+        if present.any():
+            kept = slice(None) if present.all() else present
+            # NumPy is quick along long runs, and a narrow table's long runs are its columns.
+            is_narrow = values.shape[1] < 64
+            yield (
+                np.asarray(values[rows][kept], order="F" if is_narrow else "C"),
+                weights[rows][kept],
+            )
 
 
 def _extremes(values: Matrix, weights: Vector) -> tuple[Vector, Vector, np.ndarray]:

@@ -37,11 +37,12 @@ class TextEncoder:
         counts = np.ceil(weights[rows])
         positions: defaultdict[str, int] = defaultdict(count().__next__)
         counter = _Counter(lambda terms: map(positions.__getitem__, terms))
-        frequencies, first_row = np.zeros(0), 0
+        frequencies: Vector = np.zeros(0)
+        first_row = 0
         for chunk in _chunks([texts[row] for row in rows.tolist()]):
             chunk_rows, features, _ = counter.count(chunk)
             found = np.bincount(features, counts[first_row + chunk_rows], len(positions))
-            frequencies = found + np.pad(frequencies, (0, len(found) - len(frequencies)))
+            frequencies = np.pad(frequencies, (0, len(found) - len(frequencies))) + found
             first_row += len(chunk)
         terms = list(positions)
         common = np.argsort(-frequencies, kind="stable")[:_MOST_TERMS]
@@ -79,12 +80,12 @@ class TextEncoder:
         )
         if notes is not None:
             notes.add(self.column, "no_words", sizes[:, 1] == 0)
-        starts = np.zeros(len(texts) + 1, np.int32 if len(values) < 2**31 else np.int64)
+        starts = np.zeros(len(texts) + 1, np.int32)
         np.add.accumulate(sizes[:, 0] + sizes[:, 1], out=starts[1:])
         return SparseRows(values, features, starts, self.width)
 
     def by_word(self, text: str, weights: Matrix, winner: int, rival: int) -> dict[str, float]:
-        """Split the text's part in the log-odds of `winner` over `rival` among its words and phrases."""
+        """Each word's and phrase's part in the log-odds of `winner` over `rival`."""
         encoded = self.encode([text])
         totals = encoded.values * (
             weights[encoded.features, winner] - weights[encoded.features, rival]
@@ -92,7 +93,7 @@ class TextEncoder:
         _, features, counts = self._counter.count([text])
         each = dict(zip(features.tolist(), (totals / counts).tolist(), strict=True))
         words, phrases = grams.words_and_phrases(text)
-        shares = {}
+        shares: dict[str, float] = {}
         for pieces, spell_out in ((words, grams.fragments), (phrases, lambda phrase: [])):
             for piece, times in Counter(pieces).items():
                 if known := _known(self._positions, [piece, *spell_out(piece)]):

@@ -5,9 +5,10 @@ import numpy as np
 from model_core.arrays import Matrix
 from model_core.block import Block
 from model_core.cores import single_threaded_blas
-from model_core.objective import Objective
+from model_core.objective import Objective, centred
 from model_core.options import TrainOptions
 from model_core.solvers import auto, descent
+from model_core.solvers.head_start import head_start
 from model_core.solvers.result import Fit, OnIteration, Run
 
 _DEFAULT_TOL = {"auto": 1e-6, "gd": 1e-3, "sgd": 1e-2}
@@ -23,16 +24,20 @@ def solve(
     rows: Block | None = None,
     on_iteration: OnIteration = lambda iteration, value: None,
 ) -> Fit:
-    """Run the solver that the options name. Only `sgd` needs `rows`, to draw its batches from."""
+    """Run the solver that the options name. `rows` are the objective's own, in one piece: `sgd` needs
+    them for its batches, and they give `auto` a head start.
+    """
     run = Run(
         options.tol or _DEFAULT_TOL[options.solver],
         options.max_iter or _DEFAULT_MAX_ITER[options.solver],
         on_iteration,
     )
-    start = objective.null_model() if start is None else start
     rng = np.random.default_rng(options.seed)
     # A trial step may overflow; the solvers see that in its value, and step back.
     with single_threaded_blas(), np.errstate(all="ignore"):
+        if start is None and rows and options.solver == "auto" and options.max_iter is None:
+            start = head_start(objective, rows, run.tol, rng)
+        start = objective.null_model() if start is None else centred(start.copy())
         if options.solver == "auto":
             return auto.minimise(objective, start, run, rng)
         if options.solver == "gd":

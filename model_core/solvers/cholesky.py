@@ -1,5 +1,7 @@
 """Solving with a matrix that is positive definite, or would be but for rounding."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
@@ -11,8 +13,8 @@ class Cholesky:
         # On a unit diagonal, one small ridge suits columns of any scale.
         precision = np.finfo(matrix.dtype)
         self._scale = np.maximum(matrix.diagonal(), precision.tiny**0.5) ** -0.5
-        names = ("potrf", "trtrs", "trtri")
-        factorise, self._substitute, self._invert = get_lapack_funcs(names, (matrix,))
+        routines: Any = get_lapack_funcs(("potrf", "trtrs", "trtri"), (matrix,))
+        factorise, self._substitute, self._invert = routines
         ridge = 8 * float(precision.eps)
         while True:
             scaled = matrix * self._scale
@@ -30,6 +32,6 @@ class Cholesky:
         return solution
 
     def whitener(self) -> Matrix:
-        """W such that WᵀW is the inverse. Unlike the inverse, no rounding can make that indefinite."""
+        """W such that WᵀW is the inverse: a form that no rounding can make indefinite."""
         inverse: Matrix = self._invert(self._factor, lower=True)[0]
         return inverse * self._scale

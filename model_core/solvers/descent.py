@@ -49,7 +49,7 @@ def stochastic(
     learning_rate: float | None,
     batch_size: int,
 ) -> Fit:
-    """Without a learning rate, a pass that helps raises it; one that hurts is undone, and halves it."""
+    """Without a learning rate, steps shrink each time that a pass makes things worse (Kesten)."""
     point = objective.at(start.astype(objective.rows.shape.dtype))
     run.record(point)
     total_weight = float(rows.weights.sum())
@@ -57,17 +57,20 @@ def stochastic(
     # A small batch is as curved as its own rows, a large one as the whole objective.
     row_curvature = float(rows.weights @ rows.row_norms) / (2 * batch_size)
     rate = learning_rate or total_weight / (1 / _safe_rate(objective, point) + row_curvature)
+    n_setbacks = 0
     while not _is_converged(objective, point, run):
         if run.exhausted:
             return run.finish(point, "iteration_limit")
-        theta = _one_pass(objective, rows, point.theta, rate / total_weight, batch_size, rng)
-        trial = objective.at(theta)
+        shrunk = rate / (1 + n_setbacks / 2) / total_weight
+        trial = objective.at(_one_pass(objective, rows, point.theta, shrunk, batch_size, rng))
         if learning_rate:
             point = _finite(trial, learning_rate)
         elif trial.value < point.value:
-            point, rate = trial, rate * 1.2
-        else:
-            rate /= 2
+            point, rate = trial, rate * (1 if n_setbacks else 1.5)
+        elif trial.value < 1.5 * point.value:
+            point, n_setbacks = trial, n_setbacks + 1
+        else:  # not noise but an overshoot
+            rate, n_setbacks = rate / 2, n_setbacks + 1
         run.record(point)
     return run.finish(point, "converged")
 
@@ -82,14 +85,15 @@ def _one_pass(
 ) -> Matrix:
     theta = start.copy()
     order = rng.permutation(len(rows))
-    batch_rate = rate * len(rows) / batch_size
+    # Batches of equal size, so that every row counts the same in a pass.
+    batches = np.array_split(order, -(-len(rows) // batch_size))
+    batch_rate = rate * len(batches)
     # Each batch carries its share of λ. Dividing by 1 + rate·λ is stable at any rate.
     decay = (1 / (1 + rate * objective.penalties(len(theta))[:, None])).astype(theta.dtype)
     # A sparse feature's decay waits until a batch uses it, so a step costs only what it touches.
     decayed_to = np.zeros((len(theta), 1), np.int32)
-    batches = range(0, len(rows), batch_size)
-    for number, first in enumerate(batches):
-        batch = rows.take(order[first : first + batch_size])
+    for number, members in enumerate(batches):
+        batch = rows.take(members)
         if batch.design.sparse is None:
             theta -= batch_rate * batch.loss_and_gradient(theta)[1]
             theta *= decay

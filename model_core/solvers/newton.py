@@ -68,9 +68,9 @@ def newton_step(
         return preconditioner(flat.reshape(shape)).ravel()
 
     step, unfinished = cg(
-        LinearOperator((size, size), curve, dtype=np.float64),
+        LinearOperator(shape=(size, size), matvec=curve, dtype=np.float64),
         -centred(point.gradient.copy()).ravel(),
-        M=LinearOperator((size, size), precondition, dtype=np.float64),
+        M=LinearOperator(shape=(size, size), matvec=precondition, dtype=np.float64),
         rtol=1e-4,
         maxiter=300,
     )

@@ -101,20 +101,20 @@ class _Diagonal:
 
         first, spread = map(np.ascontiguousarray, objective.rows.total(moments))
         floor = 1e-6 * spread + 1e-10
-        self._means = None
+        self._means: Matrix | None = None
         if objective.intercept:
             self._means = first / (first[0] + floor[0])
             self._means[: max(n_skipped, 1)] = 0
             spread -= first * self._means
         spread += floor
         spread[objective.penalised] += objective.l2
-        self._inverse = np.reciprocal(spread, out=spread)
+        self._inverse: Matrix = np.reciprocal(spread, out=spread)
         self._inverse[:n_skipped] = 0
 
     def __call__(self, gradient: Matrix) -> Matrix:
         if self._means is None:
             return gradient * self._inverse
-        step = self._means * -gradient[0]
+        step: Matrix = self._means * -gradient[0]
         step += gradient
         step *= self._inverse
         step[0] -= np.einsum("fk,fk->k", self._means, step)
@@ -133,7 +133,7 @@ class _Sample:
     def gram(self, curvature: Vector) -> Matrix:
         """About Σ curvature · x xᵀ."""
         if self._common_gram is not None:
-            return curvature.sum() * self._common_gram
+            return float(curvature.sum()) * self._common_gram
         return self._thinned_gram(curvature)
 
     @cached_property

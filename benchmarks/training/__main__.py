@@ -1,0 +1,120 @@
+"""Print one table of training figures. DATA holds `matrices/*.npz` and `text/*_train.csv`."""
+
+import argparse
+import tempfile
+from pathlib import Path
+from statistics import geometric_mean
+
+from sklearn.datasets import load_iris
+
+from benchmarks.training import costs, default_train, problems, single_fit, text_fit
+from tests.support.server import Server
+
+
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*cells):
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def duration(seconds):
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+def print_races(races):
+    print_header("Set", "Ours", "Peer", "Ratio", "The peer's best set-up")
+    ratios = []
+    for name, (ours, peer, setup) in races:
+        ratios.append(peer / ours)
+        print_row(name, duration(ours), duration(peer), f"{peer / ours:.1f}×", setup)
+    print_row("Geometric mean", "", "", f"{geometric_mean(ratios):.1f}×", "")
+
+
+def chosen(names, arguments):
+    return [name for name in names if not arguments.only or name in arguments.only]
+
+
+def matrices(arguments):
+    loaders = problems.matrices(arguments.data / "matrices", arguments.fashion_mnist)
+    return ((name, loaders[name]()) for name in chosen(loaders, arguments))
+
+
+def standardised(arguments):
+    return (problems.standardised(name, data["X"], data["y"]) for name, data in matrices(arguments))
+
+
+def texts(arguments):
+    paths = {
+        path.stem.removesuffix("_train"): path for path in arguments.data.glob("text/*_train.csv")
+    }
+    return [(name, paths[name]) for name in chosen(sorted(paths), arguments)]
+
+
+def fit(arguments):
+    print_races(
+        (one.name, single_fit.race(one, arguments.peers)) for one in standardised(arguments)
+    )
+
+
+def shapes(arguments):
+    names = chosen(problems.SHAPES, arguments)
+    print_races((name, single_fit.race(problems.made_up(name), arguments.peers)) for name in names)
+
+
+def text(arguments):
+    print_races((name, text_fit.race(path, arguments.peers)) for name, path in texts(arguments))
+
+
+def tuning(arguments):
+    print_header("Set", "Default training", "One fit", "Ratio")
+    for name, path in texts(arguments):
+        default, single = text_fit.default_over_single_fit(path)
+        print_row(name, duration(default), duration(single), f"{default / single:.1f}")
+
+
+def http(arguments):
+    print_header("Set", "Ours", "Peer", "Ratio", "Our log-loss", "The peer's")
+    iris = dict(zip("Xy", load_iris(return_X_y=True), strict=True))
+    with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
+        for name, data in [("iris", iris), *matrices(arguments)]:
+            ours, peer, *losses = default_train.race(server.client, data)
+            ratio = f"{peer / ours:.1f}×"
+            print_row(
+                name, duration(ours), duration(peer), ratio, *(f"{loss:.4f}" for loss in losses)
+            )
+
+
+def memory(arguments):
+    print_header("Set", "Peak", "Allowed")
+    for problem in standardised(arguments):
+        print_row(problem.name, *(f"{size / 1e6:,.0f} MB" for size in costs.peak_memory(problem)))
+
+
+def epochs(arguments):
+    print_header("Set", "gd", "sgd", "SGDClassifier")
+    for problem in standardised(arguments):
+        print_row(problem.name, *map(duration, costs.seconds_per_epoch(problem)))
+
+
+def main():
+    tables = {table.__name__: table for table in (fit, shapes, text, tuning, http, memory, epochs)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=tables)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--fashion-mnist", type=Path, help="a folder of its four .gz files")
+    parser.add_argument("--only", nargs="+", help="the sets to run")
+    parser.add_argument(
+        "--peers",
+        type=Path,
+        default=Path(".peers.json"),
+        help="where the peer's best set-ups are kept between runs",
+    )
+    arguments = parser.parse_args()
+    tables[arguments.table](arguments)
+
+
+if __name__ == "__main__":
+    main()

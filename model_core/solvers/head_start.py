@@ -1,0 +1,61 @@
+"""For very tall or very wide dense data: solve a smaller problem first, and start from its answer.
+
+The real problem is then solved and certified as ever, so a poor start costs time and no more.
+"""
+
+import numpy as np
+
+from model_core.arrays import Matrix
+from model_core.block import Block
+from model_core.design import Design
+from model_core.objective import Objective
+from model_core.rows import LocalRows
+from model_core.solvers import auto
+from model_core.solvers.cholesky import Cholesky
+from model_core.solvers.result import Run
+
+_ROWS_PER_PARAMETER = 20
+_FEWEST_ROWS = 4000
+_FEWEST_OF_A_CLASS = 200
+_LARGEST_ROW_SPACE = 2000
+
+
+def head_start(objective: Objective, rows: Block, tol: float, rng: np.random.Generator) -> Matrix:
+    shape = objective.rows.shape
+    if rows.design.sparse is None and objective.l2 > 0:
+        sample_size = max(_ROWS_PER_PARAMETER * shape.n_features * shape.n_classes, _FEWEST_ROWS)
+        if 8 * sample_size <= len(rows):
+            return _from_sample(objective, rows, sample_size, rng)
+        if 50 <= len(rows) <= min(shape.n_features / 4, _LARGEST_ROW_SPACE):
+            return _from_row_space(objective, rows, tol, rng)
+    return objective.null_model()
+
+
+def _from_sample(objective: Objective, rows: Block, size: int, rng: np.random.Generator) -> Matrix:
+    class_sizes = np.bincount(rows.targets)
+    chances = np.clip(_FEWEST_OF_A_CLASS / class_sizes, size / len(rows), 1)[rows.targets]
+    drawn = np.flatnonzero(rng.random(len(rows)) < chances)
+    sample = Block(
+        rows.design.take(drawn), rows.targets[drawn], rows.weights[drawn] / chances[drawn]
+    )
+    return _solve(objective, sample, 1e-3, rng)
+
+
+def _from_row_space(
+    objective: Objective, rows: Block, tol: float, rng: np.random.Generator
+) -> Matrix:
+    """The optimal θ is a mix of the rows, so an orthonormal basis of them loses nothing."""
+    ones, features = np.hsplit(rows.design.dense, [int(objective.intercept)])
+    gram = features @ features.T
+    to_basis = Cholesky(gram).whitener().T
+    narrow = Block(Design(np.hstack([ones, gram @ to_basis])), rows.targets, rows.weights)
+    intercept, mix = np.vsplit(
+        _solve(objective, narrow, tol / 1000, rng), [int(objective.intercept)]
+    )
+    return np.vstack([intercept, features.T @ (to_basis @ mix)])
+
+
+def _solve(objective: Objective, rows: Block, tol: float, rng: np.random.Generator) -> Matrix:
+    local = LocalRows(rows, objective.rows.shape.n_classes, objective.rows.n_threads)
+    smaller = Objective(local, objective.l2, objective.intercept)
+    return auto.minimise(smaller, smaller.null_model(), Run(tol, 200), rng, prove=False).theta

@@ -1,0 +1,35 @@
+// Precision and recall by class, the weakest first.
+
+import { fill, h } from "../dom.js";
+import { percent, whole } from "../format.js";
+import { card, clipped, table } from "./frame.js";
+
+const FILTER_FROM = 12;
+const MOST_ROWS = 500;
+
+export function classesCard({ per_class }) {
+  const classes = per_class.toSorted((a, b) => (a.recall ?? 2) - (b.recall ?? 2));
+  const place = h("div.stack");
+  const show = (wanted) => {
+    const found = classes.filter(({ label }) => String(label).toLowerCase().includes(wanted));
+    const rows = found
+      .slice(0, MOST_ROWS)
+      .map((c) => [clipped(c.label), whole(c.support), percent(c.precision), percent(c.recall)]);
+    fill(
+      place,
+      table("Classes", { Class: "", Rows: "number", Precision: "number", Recall: "number" }, rows),
+      found.length === 0 && h("p.hint", "No class has that in its name."),
+      found.length > MOST_ROWS &&
+        h("p.hint", `Search to see the other ${whole(found.length - MOST_ROWS)}.`),
+    );
+  };
+  show("");
+  const filter = h("input", {
+    type: "search",
+    placeholder: "Find a class",
+    "aria-label": "Find a class",
+    oninput: () => show(filter.value.trim().toLowerCase()),
+  });
+  const action = classes.length > FILTER_FROM && filter;
+  return card("Classes", { about: "The lowest recall first.", action }, place);
+}

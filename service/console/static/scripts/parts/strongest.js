@@ -1,0 +1,33 @@
+// The coefficients that move one class most.
+
+import { get, versionPath } from "../api.js";
+import { h } from "../dom.js";
+import { significant } from "../format.js";
+import { signedBars } from "./bars.js";
+import { card, select } from "./frame.js";
+import { outlet } from "./notices.js";
+
+const TERMS = 12;
+
+export async function strongestCard({ model, version, classes, options }) {
+  const place = h("div");
+  const update = outlet(place);
+  const show = () =>
+    update(async () => {
+      const query = { class: chooser.value, limit: TERMS };
+      const { terms } = await get(`${versionPath(model, version)}/strongest`, query);
+      return terms.length ? signedBars(terms.map(bar)) : h("p.muted", "No term has any effect.");
+    });
+  const choices = classes.map((label) => [String(label), String(label)]);
+  const chooser = select(choices, { "aria-label": "Class", onchange: show });
+  await show();
+  const scale = options.standardize === false ? "unit" : "standard deviation";
+  const about = `Log-odds against the average class; for a number, per ${scale}.`;
+  return card("Strongest coefficients", { about, action: chooser }, place);
+}
+
+const bar = ({ term, effect, estimate }) => ({
+  label: term,
+  value: effect,
+  note: `${significant(estimate)} per unit`,
+});

@@ -7,7 +7,17 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from service.api import health, models, open_inference, predictions, training, trust
+from service import console
+from service.api import (
+    health,
+    inspection,
+    models,
+    open_inference,
+    overview,
+    predictions,
+    training,
+    trust,
+)
 from service.api.access import Access
 from service.api.gateway import Gateway
 from service.api.services import Services, open_services
@@ -15,7 +25,7 @@ from service.logs import log_as_json
 from service.runtime import tune_for_serving
 from service.settings import Settings
 
-ROUTERS = training, predictions, trust, models, open_inference, health
+ROUTERS = training, inspection, predictions, trust, models, overview, open_inference, health
 
 DESCRIPTION = """
 Post labelled rows to `/train`, then new rows to `/predict` or `/predict_proba`.
@@ -35,7 +45,7 @@ def create_app(settings: Settings) -> FastAPI:
         title="softmax-service",
         version=version("softmax-service"),
         description=DESCRIPTION,
-        routes=[route for module in ROUTERS for route in module.router.routes],
+        routes=[route for module in ROUTERS for route in module.router.routes] + console.routes,
         lifespan=lifespan,
         redoc_url=None,
         static_url="/docs/static",

@@ -12,8 +12,8 @@ from service.settings import Settings
 PROBES = frozenset({"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"})
 PREDICTIONS = frozenset({"/predict", "/predict_proba", "/v2"})
 # A browser cannot send a key when it opens a page, and these pages hold no data.
-PAGES = frozenset({"/docs", "/openapi.json"})
-PAGE_FOLDERS = ("/docs/",)
+PAGES = frozenset({"/", "/docs", "/openapi.json"})
+PAGE_FOLDERS = ("/console/", "/docs/")
 PROXY_HEADERS = frozenset(
     b"forwarded via x-forwarded-for x-forwarded-host x-forwarded-proto x-real-ip".split()
 )

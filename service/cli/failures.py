@@ -1,0 +1,46 @@
+"""How a command ends when it cannot do its work: a sentence and an exit code."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+
+import typer
+
+from service.cli.terminal import complain
+
+
+class Exit(IntEnum):
+    REFUSED = 1
+    USAGE = 2
+    UNAVAILABLE = 3  # trying again may help
+    NOT_LIVE = 4
+    INTERRUPTED = 130
+    PIPE_CLOSED = 141
+
+
+class Failure(Exception):
+    def __init__(
+        self, message: str, exit: Exit = Exit.REFUSED, details: Sequence[str] = ()
+    ) -> None:
+        super().__init__(message)
+        self.message, self.exit, self.details = message, exit, details
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except Failure as failure:
+        complain(failure.message, [d for d in failure.details if d not in failure.message])
+        raise typer.Exit(failure.exit) from None
+    except BrokenPipeError:  # as after `| head`; Python would flush again, and complain, at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(Exit.PIPE_CLOSED) from None
+    except OSError as error:
+        complain(f"{error.filename or 'A file'} cannot be used: {error.strerror or error}.")
+        raise typer.Exit(Exit.REFUSED) from None
+    except KeyboardInterrupt:
+        raise typer.Exit(Exit.INTERRUPTED) from None

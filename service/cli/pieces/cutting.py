@@ -1,0 +1,70 @@
+"""Which files are cut, and by what."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from typing import IO, cast
+
+import polars as pl
+
+from model_core.errors import SoftmaxError
+from service.api.options import validate
+from service.cli.failures import Failure
+from service.cli.options import Query
+from service.cli.pieces import MAX_ROWS, Piece, binary, delimited
+from service.cli.source import Source
+from service.formats import ReadOptions, json_lines
+from service.formats.compression import GZIP
+from service.formats.uploads import _declared, _format
+
+
+def cut(source: Source, query: Query, size: int) -> Iterator[Piece]:
+    """Pieces of about `size` bytes; or none, if the file is short or its format cannot be cut."""
+    try:
+        file = _unpacked(source.file)
+        head = file.read(max(size, 1 << 16) + 1)
+        file.seek(0)
+        if len(head) <= size:
+            return
+        match _format(head, _declared(source.content_type)):
+            case "csv":
+                given = {name: v if len(v) > 1 else v[0] for name, v in query.items()}
+                yield from delimited.cut(file, source.encoding, validate(ReadOptions, given), size)
+            case "json" if json_lines.recognise(head):
+                yield from _cut_lines(file, size)
+            case "jsonl" if b"\0" not in head:  # UTF-16 has no lines until it is decoded
+                yield from _cut_lines(file, size)
+            case "npy":
+                yield from binary.cut_npy(file, size)
+            case "parquet" if file is source.file:
+                yield from binary.cut_parquet(file, size)
+    except SoftmaxError as error:
+        raise Failure(error.message, details=error.details) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError) as error:
+        cause = str(error).partition("\n")[0]
+        raise Failure(f"The file is damaged or cut short ({cause}). Save it again.") from None
+
+
+def _unpacked(file: IO[bytes]) -> IO[bytes]:
+    file.seek(0)
+    packed = file.read(len(GZIP)) == GZIP
+    file.seek(0)
+    return cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if packed else file
+
+
+def _cut_lines(file: IO[bytes], size: int) -> Iterator[Piece]:
+    """A record's meaning never depends on its neighbours, so JSON Lines can be cut anywhere."""
+    body, n_rows, rows_before, lines_before = io.BytesIO(), 0, 0, 0
+
+    def piece() -> Piece:
+        return Piece(body.getvalue(), "application/x-ndjson", n_rows, rows_before, lines_before)
+
+    for number, line in enumerate(file, 1):
+        body.write(line)
+        n_rows += not line.isspace()
+        if n_rows == MAX_ROWS or (n_rows and body.tell() >= size):
+            yield piece()
+            body, n_rows, rows_before, lines_before = io.BytesIO(), 0, rows_before + n_rows, number
+    if n_rows:
+        yield piece()

@@ -1,0 +1,105 @@
+"""`softmax predict`."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Annotated
+
+import typer
+
+from service.cli.answers import Answers
+from service.cli.connection import connect
+from service.cli.failures import Exit, Failure
+from service.cli.options import (
+    DEFAULT_URL,
+    Encoding,
+    File,
+    Key,
+    Model,
+    More,
+    Query,
+    Url,
+    Version,
+    query_of,
+)
+from service.cli.pieces import Piece
+from service.cli.source import Source, opened
+from service.cli.terminal import progress_bar, warn
+
+CHUNK_BYTES = 2_000_000
+PACKED_SHARE = 100  # a compressed file may unpack to about this many times its size
+
+
+def predict(
+    file: File = Path("-"),
+    model: Model = "default",
+    version: Version = None,
+    proba: Annotated[bool, typer.Option("--proba", help="Give every class's probability.")] = False,
+    top_k: Annotated[
+        int | None, typer.Option(help="Give this many of the most probable classes.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", dir_okay=False, help="Write here, and only if every row is answered."
+        ),
+    ] = None,
+    chunk_bytes: Annotated[
+        int, typer.Option(min=1, help="About how much to send in one request.")
+    ] = CHUNK_BYTES,
+    encoding: Encoding = None,
+    more: More = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Write JSON Lines, not CSV.")] = False,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
+    """Answer each row of a file of any length, in order, as CSV."""
+    query = query_of(more, model=model, version=version, top_k=top_k)
+    route = "/predict_proba" if proba else "/predict"
+    with connect(url, key) as service, opened(file, encoding) as source:
+        if (
+            output
+            and output.exists()
+            and os.path.samestat(output.stat(), os.fstat(source.file.fileno()))
+        ):
+            raise Failure("--output is the input file. Name another.", Exit.USAGE)
+        with _written(output) as stream, progress_bar(wanted=not stream.isatty()) as bar:
+            answers, piece = Answers(service, route, query, stream, as_json=as_json), None
+            task = bar.add_task("Reading the file", total=None)
+            for piece in _pieces(source, query, chunk_bytes):
+                answers.of_piece(piece)
+                bar.update(task, description=f"{piece.rows_before + piece.n_rows:,} rows answered")
+            if piece is None:
+                answers.of_file(source)
+        warn(answers.warnings.merged())
+
+
+def _pieces(source: Source, query: Query, size: int) -> Iterator[Piece]:
+    if source.size * PACKED_SHARE > size:  # a short file need not wait for polars to load
+        from service.cli.pieces.cutting import cut
+
+        yield from cut(source, query, size)
+
+
+@contextmanager
+def _written(path: Path | None) -> Iterator[IO[bytes]]:
+    """A failure leaves no half of a file, and keeps the one that was there."""
+    if path is None:
+        yield sys.stdout.buffer
+    elif path.exists() and not path.is_file():  # a device or a pipe
+        with path.open("wb") as stream:
+            yield stream
+    else:
+        path = path.resolve()
+        partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+        try:
+            with partial.open("wb") as stream:
+                if path.exists():
+                    shutil.copymode(path, partial)
+                yield stream
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

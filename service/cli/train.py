@@ -1,0 +1,98 @@
+"""`softmax train`."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from service.cli.connection import Connection, connect
+from service.cli.failures import Exit, Failure
+from service.cli.options import DEFAULT_URL, AsJson, Encoding, File, Key, Model, More, Url, query_of
+from service.cli.source import opened
+from service.cli.summary import show_report
+from service.cli.terminal import counted, progress_bar, say_json, warn
+
+POLL_SECONDS = 0.02, 0.5  # at first, and at most
+
+
+def train(
+    file: File,
+    target: Annotated[
+        str | None, typer.Option("--target", "-t", help="The column of labels.")
+    ] = None,
+    model: Model = "default",
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Leave it out. May be repeated.")
+    ] = None,
+    types: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--type",
+            metavar="COLUMN:TYPE",
+            help="number, category, text, date or vector. May be repeated.",
+        ),
+    ] = None,
+    l2: Annotated[
+        float | None, typer.Option(help="The weight decay. By default, chosen on held-out rows.")
+    ] = None,
+    promote: Annotated[
+        str | None, typer.Option(help="Whether it goes live: auto, true, false or if_better.")
+    ] = None,
+    validation: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="Labelled rows to judge it by."),
+    ] = None,
+    encoding: Encoding = None,
+    more: More = None,
+    as_json: AsJson = False,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
+    """Train a new version of a model. Ctrl-C cancels the job."""
+    query = query_of(
+        more, target=target, model=model, ignore=ignore, types=types, l2=l2, promote=promote
+    )
+    with connect(url, key) as service, ExitStack() as stack:
+        data = stack.enter_context(opened(file, encoding))
+        body = data.as_body()
+        if validation:
+            held_out = stack.enter_context(opened(validation, encoding))
+            body = {"files": {"file": data.as_part(), "validation": held_out.as_part()}}
+        with progress_bar() as bar:
+            task = bar.add_task("Sending the data", total=None)
+            job = service.call("POST", "/train", params=query | {"wait": "false"}, **body)
+            report = _follow(service, job, lambda text: bar.update(task, description=text))
+        (say_json if as_json else show_report)(report)
+        warn(report["warnings"])
+    if not report["live"] and str(report["options"].get("promote")) != "false":
+        raise typer.Exit(Exit.NOT_LIVE)
+
+
+def _follow(service: Connection, job: dict[str, Any], show: Callable[[str], None]) -> Any:
+    path, (pause, longest) = f"/jobs/{job['id']}", POLL_SECONDS
+    try:
+        while job["state"] in ("queued", "running"):
+            show(_stage(job))
+            time.sleep(pause)
+            job, pause = service.call("GET", path), min(1.2 * pause, longest)
+    except KeyboardInterrupt:
+        service.call("DELETE", path)
+        raise Failure("The job was cancelled, and stored nothing.", Exit.INTERRUPTED) from None
+    if error := job["error"]:
+        exit = Exit.UNAVAILABLE if error["kind"] == "Unavailable" else Exit.REFUSED
+        raise Failure(error["error"], exit, error["details"])
+    return job["result"]
+
+
+def _stage(job: dict[str, Any]) -> str:
+    match job["progress"]:
+        case {"stage": "searching", "iteration": tried, "objective": float(best)}:
+            return f"Choosing λ: {counted(tried, 'value')} tried, best log-loss {best:.4f}"
+        case {"stage": "searching"}:
+            return "Choosing λ"
+        case {"stage": "fitting", "iteration": iteration}:
+            return f"Fitting: iteration {iteration:,}"
+    return "Waiting for another job" if job["state"] == "queued" else "Reading the data"

@@ -2,10 +2,15 @@
 
 import typer
 
+from service.cli.evaluate import evaluate
+from service.cli.models import models, promote, rollback
+from service.cli.predict import predict
 from service.cli.serve import serve
+from service.cli.train import train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(serve)
+for command in (serve, train, predict, evaluate, models, promote, rollback):
+    app.command()(command)
 
 
 @app.callback()

@@ -52,16 +52,7 @@ class Gateway:
         exchange.services.metrics.count_request(pattern, exchange.status, seconds, exchange.reply)
         level = _level(exchange)
         if logger.isEnabledFor(level):
-            fields = {
-                "request_id": exchange.id.decode(),
-                "method": exchange.method,
-                "route": pattern,
-                "status": exchange.status,
-                "code": code,
-                "ms": round(1000 * seconds, 2),
-                "model": exchange.reply and exchange.reply.model,
-                "version": exchange.reply and exchange.reply.version,
-            }
+            fields = _describe(exchange, pattern, seconds) | {"code": code}
             logger.log(level, "request", exc_info=fault, extra={"fields": fields})
 
 
@@ -71,3 +62,18 @@ def _level(exchange: Exchange) -> int:
         return logging.ERROR if exchange.status >= 500 else logging.INFO
     predicted = exchange.reply and exchange.reply.predicted is not None
     return logging.DEBUG if predicted or exchange.method in ("GET", "HEAD") else logging.INFO
+
+
+def _describe(exchange: Exchange, pattern: str, seconds: float) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "request_id": exchange.id.decode(),
+        "method": exchange.method,
+        "route": pattern,
+        "status": exchange.status,
+        "ms": round(1000 * seconds, 2),
+    }
+    if exchange.status < 400:  # only then are these known to be names, and not any text
+        fields |= exchange.path_params
+    if exchange.reply and exchange.reply.model:
+        fields |= {"model": exchange.reply.model, "version": exchange.reply.version}
+    return fields

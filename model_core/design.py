@@ -38,7 +38,7 @@ class Design:
         return Design(self.dense[rows], None if self.sparse is None else self.sparse[rows])
 
     def select(self, features: Mask) -> "Design":
-        sparse = (
+        sparse: Any = (
             None
             if self.sparse is None
             else self.sparse[:, np.flatnonzero(features[self.n_dense :])]

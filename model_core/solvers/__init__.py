@@ -24,8 +24,10 @@ def solve(
     rows: Block | None = None,
     on_iteration: OnIteration = lambda iteration, value: None,
 ) -> Fit:
-    """Run the solver that the options name. `rows` are the objective's own, in one piece: `sgd` needs
-    them for its batches, and they give `auto` a head start.
+    """Run the solver that the options name.
+
+    `rows` are the objective's own, in one piece. `sgd` needs them for its batches, and they
+    give `auto` a head start.
     """
     run = Run(
         options.tol or _DEFAULT_TOL[options.solver],

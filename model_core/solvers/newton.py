@@ -1,5 +1,8 @@
 """Newton's method in float64: slow per step, but untroubled by scale or a vanishing λ."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
@@ -67,12 +70,10 @@ def newton_step(
     def precondition(flat: Vector) -> Vector:
         return preconditioner(flat.reshape(shape)).ravel()
 
+    operator: Any = partial(LinearOperator, (size, size), dtype=np.float64)
+    downhill = -centred(point.gradient.copy()).ravel()
     step, unfinished = cg(
-        LinearOperator(shape=(size, size), matvec=curve, dtype=np.float64),
-        -centred(point.gradient.copy()).ravel(),
-        M=LinearOperator(shape=(size, size), matvec=precondition, dtype=np.float64),
-        rtol=1e-4,
-        maxiter=300,
+        operator(curve), downhill, M=operator(precondition), rtol=1e-4, maxiter=300
     )
     return step.reshape(shape), not unfinished
 

@@ -160,7 +160,7 @@ def test_the_three_solvers_agree(options):
     model, report = fit(X, y, l2=5, validate=False, **options)
     assert report.fit.converged
     assert report.fit.objective <= best.fit.objective * (1 + options["tol"])
-    assert_allclose(model.predict_proba(X), exact.predict_proba(X), atol=0.02)
+    assert_allclose(model.predict_proba(X), exact.predict_proba(X), atol=2 * options["tol"] ** 0.5)
 
 
 def test_sgd_on_sparse_rows_takes_the_steps_that_it_takes_on_dense_ones():

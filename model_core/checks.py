@@ -1,6 +1,7 @@
 """What must hold of the labels and the size of the work before any training starts."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -10,27 +11,31 @@ from model_core.features import Encoders
 from model_core.features.categories import CategoryEncoder
 from model_core.features.numbers import NumberEncoder
 from model_core.options import Budget, TrainOptions
-from model_core.table import Dataset, position_of
+from model_core.table import Dataset, Label, position_of
 
 _VALUES_PER_CHARACTER = 4  # of text, once encoded
 
 
-def weigh_classes(
-    dataset: Dataset, options: TrainOptions, budget: Budget
-) -> tuple[Dataset, Vector, list[str]]:
-    """The rows and classes that have weight, each class's own weight, and warnings."""
-    classes = dataset.classes
+def check_classes(classes: list[Label], budget: Budget) -> None:
     if budget.max_classes is not None and len(classes) > budget.max_classes:
         raise TooLarge(
             f"The labels have {len(classes):,} classes; the limit is {budget.max_classes:,}. "
             "Check the target, or raise SOFTMAX_MAX_CLASSES.",
             "too_many_classes",
         )
-    weights = dataset.weights
+
+
+def check_weights(weights: Vector) -> None:
     if not (np.all((weights == 0) | ((weights > 1e-100) & (weights < 1e100))) and weights.any()):
         raise InvalidData(
             "Weights must be 0 or between 1e-100 and 1e100, and not all 0.", "bad_weights"
         )
+
+
+def weigh_classes(
+    classes: list[Label], totals: Vector, options: TrainOptions
+) -> tuple[Vector, list[str]]:
+    """Each class's own weight, given its rows' total: 0 for one to drop. And warnings."""
     factors = np.ones(len(classes))
     if options.class_weight is not None and not isinstance(options.class_weight, str):
         for label, factor in options.class_weight.items():
@@ -39,7 +44,6 @@ def weigh_classes(
                     f"The class weight of {quote(label)} is out of range.", "bad_weights"
                 )
             factors[position_of(label, classes, "class_weight")] = factor
-    totals = np.bincount(dataset.targets, weights, len(classes))
     has_weight = totals * factors > 0
     kept = [label for label, has in zip(classes, has_weight, strict=True) if has]
     if len(kept) < 2:
@@ -47,12 +51,18 @@ def weigh_classes(
         raise InvalidData(f"The labels have {found}. Training needs at least two.", "one_class")
     if options.class_weight == "balanced":
         factors[has_weight] = totals.sum() / (len(kept) * totals[has_weight])
-    rows = (weights > 0) & has_weight[dataset.targets]
-    dataset = dataset if rows.all() else dataset.take(np.flatnonzero(rows))
-    dataset = replace(dataset, classes=kept, targets=(np.cumsum(has_weight) - 1)[dataset.targets])
     dropped = [label for label, has in zip(classes, has_weight, strict=True) if not has]
     warning = f"Class {quote_some(dropped, len(dropped))} has no weight, and was dropped."
-    return dataset, factors[has_weight], [warning] if dropped else []
+    return factors * has_weight, [warning] if dropped else []
+
+
+def with_weight(dataset: Dataset, class_weights: Vector) -> Dataset:
+    """The rows and classes that have weight."""
+    is_kept = class_weights > 0
+    rows = (dataset.weights > 0) & is_kept[dataset.targets]
+    dataset = dataset if rows.all() else dataset.take(np.flatnonzero(rows))
+    classes = list(compress(dataset.classes, is_kept))
+    return replace(dataset, classes=classes, targets=(np.cumsum(is_kept) - 1)[dataset.targets])
 
 
 def estimate_values(dataset: Dataset, encoders: Encoders) -> int:
@@ -63,7 +73,7 @@ def estimate_values(dataset: Dataset, encoders: Encoders) -> int:
     return len(dataset) * (encoders.n_dense + n_indicators) + _VALUES_PER_CHARACTER * n_characters
 
 
-def check_size(dataset: Dataset, encoders: Encoders, n_values: int, budget: Budget) -> None:
+def check_size(dataset: Dataset, encoders: Encoders, budget: Budget) -> None:
     n_parameters = encoders.width * len(dataset.classes)
     if not n_parameters:
         raise InvalidData("No column has anything to learn from.", "no_features")
@@ -74,6 +84,7 @@ def check_size(dataset: Dataset, encoders: Encoders, n_values: int, budget: Budg
             "Use fewer of either, or raise SOFTMAX_MAX_PARAMETERS.",
             "model_too_large",
         )
+    n_values = estimate_values(dataset, encoders)
     n_sparse_values = n_values - len(dataset) * encoders.n_dense
     needed = dataset.table.numbers.nbytes + 6 * n_values + 24 * n_sparse_values + 120 * n_parameters
     if budget.max_memory is not None and needed > budget.max_memory:

@@ -1,7 +1,7 @@
 """Encoded training rows, ready to be fitted at any λ."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from model_core.features import Encoders
 from model_core.objective import Objective
 from model_core.options import TrainOptions
 from model_core.rows import LocalRows, Rows
-from model_core.table import Dataset
+from model_core.table import Dataset, Table
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,38 @@ class Problem:
         return start
 
 
-def needs_float64(options: TrainOptions, l2: float, weights: Vector, n_features: int) -> bool:
-    """Rounding X to float32 costs a share of about 1e-15 · n_features · w / λ of the objective."""
+class WeightRange(NamedTuple):
+    """Of the rows that have weight."""
+
+    least: float
+    mean: float
+    most: float
+
+    @classmethod
+    def of(cls, weights: Vector) -> Self:
+        weights = weights if weights.all() else weights[weights > 0]
+        return cls(float(weights.min()), float(weights.mean()), float(weights.max()))
+
+
+def fit_encoders(table: Table, weights: Vector, options: TrainOptions) -> Encoders:
+    return Encoders.fit(
+        table, weights, standardize=options.standardize, intercept=options.fit_intercept
+    )
+
+
+def needs_float64(
+    options: TrainOptions, l2: float | None, weights: WeightRange, encoders: Encoders
+) -> bool:
+    """Rounding X to float32 costs a share of about 1e-15 · n_features · w / λ of the objective.
+
+    `l2` is None for a held-out fit, which comes before λ is chosen.
+    """
+    if l2 is None:
+        l2 = weights.most if options.l2 == "auto" else options.l2
     tol = options.tol or 1e-6
     return (
         not options.standardize
         or tol < 1e-7
-        or weights.min() < 1e-12 * weights.max()
-        or not 1e-13 * n_features * weights.max() / tol < l2 < 1e12 * weights.mean()
+        or weights.least < 1e-12 * weights.most
+        or not 1e-13 * (encoders.n_dense + 1) * weights.most / tol < l2 < 1e12 * weights.mean
     )

@@ -1,6 +1,7 @@
 """The default solver: preconditioned L-BFGS in the data's precision, then Newton if it must."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,7 +46,9 @@ def _quasi_newton(
     length = 10 if point.theta.size < 2**20 else 5
     interval = max(2, 0.6 * plan.cost)  # iterations between builds
     while len(run.values) <= patience:
-        memory = Memory(Preconditioner(objective, point.theta, plan, rng), point, length)
+        memory = Memory(
+            Preconditioner(_damped(objective, point), point.theta, plan, rng), point, length
+        )
         value_at_build = point.value
         for age in range(round(2 * interval)):
             # The curvature changes only as much as the fit does.
@@ -70,3 +73,12 @@ def _quasi_newton(
         del memory  # its history and factors are the largest things held
         interval = min(1.4 * interval, 10 + 2 * plan.cost)
     return point, False
+
+
+def _damped(objective: Objective, point: Point) -> Objective:
+    """More λ for the preconditioner alone, fading with the gradient (Levenberg and Marquardt).
+
+    A rare feature has little curvature here but a wall nearby, which an undamped step runs into.
+    """
+    gradient_size, theta_size = (math.sqrt(inner(v, v)) for v in (point.gradient, point.theta))
+    return replace(objective, l2=objective.l2 + 0.4 * gradient_size / (1 + theta_size))

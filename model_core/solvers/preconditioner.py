@@ -12,7 +12,7 @@ the curvature is.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import combinations
 from typing import Literal, TypeAlias
 
@@ -76,7 +76,8 @@ class Preconditioner:
         if self._n_head:
             sample = _draw_sample(objective, theta, plan, rng)
             build = _coupled if plan.kind == "coupled" else _per_class
-            self._solve_head = build(sample, objective)
+            is_cold = (sample.probabilities[0] == sample.probabilities[0, 0]).all()
+            self._solve_head = (_shared if is_cold else build)(sample, objective)
         self._diagonal = (
             _Diagonal(objective, theta, self._n_head) if self._n_head < len(theta) else None
         )
@@ -132,18 +133,6 @@ class _Sample:
 
     def gram(self, curvature: Vector) -> Matrix:
         """About Σ curvature · x xᵀ."""
-        if self._common_gram is not None:
-            return float(curvature.sum()) * self._common_gram
-        return self._thinned_gram(curvature)
-
-    @cached_property
-    def _common_gram(self) -> Matrix | None:
-        """At a cold start all rows have the same probabilities, and one Gram serves every class."""
-        if (self.probabilities[0] != self.probabilities[0, 0]).any():
-            return None
-        return self._thinned_gram(self.weights / self.weights.sum())
-
-    def _thinned_gram(self, curvature: Vector) -> Matrix:
         importance = curvature * self.norms
         rows, chances = _draw(
             importance * (self.rows_per_gram / (importance.sum() + 1e-30)), self.luck
@@ -195,6 +184,16 @@ def _draw_sample(
         rng.random(len(dense), np.float32),
         plan.rows_per_gram,
     )
+
+
+def _shared(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix]:
+    """While all rows have the same probabilities, one Gram matrix serves every class."""
+    shares = sample.probabilities[:, 0]
+    gram = sample.gram(sample.weights / len(shares))
+    whitener = Cholesky(
+        gram + np.diag(objective.penalties(len(gram))).astype(gram.dtype)
+    ).whitener()
+    return lambda gradient: whitener.T @ (whitener @ gradient) / (len(shares) * shares)
 
 
 def _coupled(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix]:

@@ -20,6 +20,9 @@ from model_core.solvers.result import Run
 _STEP = math.sqrt(10)  # between neighbouring values of λ
 _MOST_STEPS = 14
 _WORTHWHILE = 1e-3  # a smaller gain in log-loss, as a share of it, ends the search
+# A few hundred rows with no mistake among them cannot show what overconfidence will cost. So each
+# tenfold cut in λ below the first guess must earn this much log-likelihood over all held-out rows.
+_PRICE_OF_BOLDNESS = 2.0
 _LOOSE_TOL, _LOOSE_MAX_ITER = 1e-4, 100
 _WORTH_THREADS = 1e7  # in the units of `Shape.pass_cost`
 _SCORED_LOGITS = 2**22
@@ -33,7 +36,10 @@ class Fold:
     def fit(self, l2: float, start: Matrix | None, seed: int) -> tuple[Matrix, Outcomes]:
         objective = self.training.objective(l2)
         start = objective.null_model() if start is None else start
-        run, rng = Run(_LOOSE_TOL, _LOOSE_MAX_ITER), np.random.default_rng(seed)
+        run, rng = Run(# A few hundred rows with no mistake among them cannot show what overconfidence will cost. So each
+# tenfold cut in λ below the first guess must earn this much log-likelihood over all held-out rows.
+_PRICE_OF_BOLDNESS = 2.0
+_LOOSE_TOL, _LOOSE_MAX_ITER), np.random.default_rng(seed)
         size = max(_SCORED_LOGITS // start.shape[1], 1)
         blocks = (
             self.held_out.take(slice(row, row + size)) for row in range(0, len(self.held_out), size)
@@ -52,6 +58,7 @@ class Fold:
 class Trial:
     l2: float
     log_loss: float
+    cost: float  # what the search minimises: log-loss, plus the price of a small λ
     outcomes: Outcomes
     thetas: list[Matrix]  # one per fold
     encoders: Encoders  # of the first fold
@@ -75,10 +82,13 @@ class Search:
         n_threads = min(len(folds), available_cores()) if is_worthwhile else 1
         self._parallel = Parallel(n_threads, require="sharedmem")
         self._kept: list[Trial] = []  # the best trial, then the latest others
+        self._guess = 0.0
+        self._costs: dict[float, float] = {}  # by λ
         self.points: list[SearchPoint] = []
 
     def best_from(self, guess: float) -> Trial:
         """Walk down from `guess` for as long as that helps; if it does not, walk up."""
+        self._guess = guess
         with self._parallel:
             first = self.at(guess)
             if not self._walk(first, 1 / _STEP, patient=False):
@@ -95,9 +105,11 @@ class Search:
         weights = outcomes.weights * self._class_weights[outcomes.actual]
         log_loss = float(np.average(outcomes.log_loss, weights=weights))
         thetas = [theta for theta, _ in fits]
-        trial = Trial(l2, log_loss, outcomes, thetas, self._folds[0].training.encoders)
+        boldness = math.log10(self._guess / l2) if l2 < self._guess else 0
+        self._costs[l2] = log_loss + _PRICE_OF_BOLDNESS * boldness / float(outcomes.evidence.sum())
+        trial = Trial(l2, log_loss, self._costs[l2], outcomes, thetas, self._folds[0].training.encoders)
         self.points.append(SearchPoint(l2, log_loss))
-        best = min([*self._kept, trial], key=lambda kept: kept.log_loss)
+        best = min([*self._kept, trial], key=lambda kept: kept.cost)
         self._kept = [best, *[kept for kept in (*self._kept, trial) if kept is not best][-2:]]
         self._progress(Progress("searching", len(self.points), best.log_loss))
         return trial
@@ -106,8 +118,8 @@ class Search:
         """Whether any step was worthwhile."""
         has_gained = False
         for _ in range(_MOST_STEPS):
-            previous, last = last.log_loss, self.at(last.l2 * factor)
-            gain = (previous - last.log_loss) / (_WORTHWHILE * (previous + 0.1))
+            previous, last = last.cost, self.at(last.l2 * factor)
+            gain = (previous - last.cost) / (_WORTHWHILE * (previous + 0.1))
             if gain < (-1 if patient and not has_gained else 1):
                 break
             has_gained |= gain >= 1
@@ -125,12 +137,12 @@ class Search:
 
     def _between_neighbours(self, best: Trial) -> float | None:
         """The bottom of the parabola through the best λ and its neighbours, if that is a gain."""
-        points = sorted(self.points, key=lambda point: point.l2)
-        middle = [point.l2 for point in points].index(best.l2)
-        if middle in (0, len(points) - 1):
+        tried = sorted(self._costs)
+        middle = tried.index(best.l2)
+        if middle in (0, len(tried) - 1):
             return None
-        below, above = points[middle - 1].log_loss, points[middle + 1].log_loss
-        slope, bend = (above - below) / 2, above + below - 2 * best.log_loss
-        if not slope**2 > 2 * bend * _WORTHWHILE * best.log_loss:
+        below, above = self._costs[tried[middle - 1]], self._costs[tried[middle + 1]]
+        slope, bend = (above - below) / 2, above + below - 2 * best.cost
+        if not slope**2 > 2 * bend * _WORTHWHILE * best.cost:
             return None
         return float(best.l2 * _STEP ** (-slope / bend))

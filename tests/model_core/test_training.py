@@ -212,3 +212,10 @@ def test_one_wide_column_does_not_drown_an_embedding():
     X = rng.normal(size=(600, 96))
     X[:, -1] *= 1e9
     assert fit(X, X[:, 0] > 0)[1].metrics.accuracy > 0.85
+
+
+def test_a_small_table_with_no_mistakes_does_not_make_the_model_overconfident():
+    X, y = load_iris(return_X_y=True)
+    model, report = fit(X[:100], y[:100])
+    assert report.metrics.accuracy == 1
+    assert np.median(model.predict_proba(X[:100]).min(axis=1)) > 1e-4

@@ -36,10 +36,7 @@ class Fold:
     def fit(self, l2: float, start: Matrix | None, seed: int) -> tuple[Matrix, Outcomes]:
         objective = self.training.objective(l2)
         start = objective.null_model() if start is None else start
-        run, rng = Run(# A few hundred rows with no mistake among them cannot show what overconfidence will cost. So each
-# tenfold cut in λ below the first guess must earn this much log-likelihood over all held-out rows.
-_PRICE_OF_BOLDNESS = 2.0
-_LOOSE_TOL, _LOOSE_MAX_ITER), np.random.default_rng(seed)
+        run, rng = Run(_LOOSE_TOL, _LOOSE_MAX_ITER), np.random.default_rng(seed)
         size = max(_SCORED_LOGITS // start.shape[1], 1)
         blocks = (
             self.held_out.take(slice(row, row + size)) for row in range(0, len(self.held_out), size)
@@ -107,7 +104,9 @@ class Search:
         thetas = [theta for theta, _ in fits]
         boldness = math.log10(self._guess / l2) if l2 < self._guess else 0
         self._costs[l2] = log_loss + _PRICE_OF_BOLDNESS * boldness / float(outcomes.evidence.sum())
-        trial = Trial(l2, log_loss, self._costs[l2], outcomes, thetas, self._folds[0].training.encoders)
+        trial = Trial(
+            l2, log_loss, self._costs[l2], outcomes, thetas, self._folds[0].training.encoders
+        )
         self.points.append(SearchPoint(l2, log_loss))
         best = min([*self._kept, trial], key=lambda kept: kept.cost)
         self._kept = [best, *[kept for kept in (*self._kept, trial) if kept is not best][-2:]]

@@ -11,7 +11,11 @@ _N_POINTS = 100
 
 
 def precision_coverage(confidence: Vector, correct: Vector, counts: Vector) -> list[CurvePoint]:
-    """One point per hundredth of coverage, from the most confident rows to all of them."""
+    """From the most confident rows to all of them.
+
+    There is a point at each hundredth of coverage that some precision would choose, and
+    elsewhere at each tenth.
+    """
     order = np.argsort(-confidence)
     order = order[counts[order] > 0]
     descending = confidence[order]
@@ -22,7 +26,9 @@ def precision_coverage(confidence: Vector, correct: Vector, counts: Vector) -> l
     answered, right = answered[ends], right[ends]
     low = np.nan_to_num(betaincinv(right, answered - right + 1, 0.05))  # Clopper and Pearson's
     columns = (descending[ends], answered / answered[-1], right / answered, low)
-    return [CurvePoint(*point) for point in np.column_stack(columns).tolist()]
+    is_choice = low == np.maximum.accumulate(low[::-1])[::-1]
+    shown = is_choice | (np.arange(len(low)) % 10 == 9) | (len(low) <= 10)
+    return [CurvePoint(*point) for point in np.column_stack(columns)[shown].tolist()]
 
 
 def threshold_for(curve: list[CurvePoint], min_precision: float) -> float:

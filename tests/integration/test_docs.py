@@ -1,0 +1,63 @@
+"""The manual's examples, run as a reader would run them."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.server import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
+def run_shell_examples(page, server, folder):
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = {**os.environ, "PATH": path, "SOFTMAX_URL": server.url}
+    prelude = 'set -e; curl() { command curl -sS --fail --noproxy "*" -w "\\n" "$@"; }\n'
+    scripts = (block.replace("localhost:8000", server.url) for block in blocks(page, "sh"))
+    return [
+        subprocess.check_output(
+            ["sh", "-c", prelude + script], cwd=folder, env=environment, text=True
+        )
+        for script in scripts
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="the examples use curl")
+class TestShellExamples:
+    def test_the_readme_gives_the_answer_that_it_shows(self, start_server, tmp_path):
+        first, second = run_shell_examples("README.md", start_server(), tmp_path)
+        shown = json.loads(blocks("README.md", "json")[0])
+        shown["confidence"] = pytest.approx(shown["confidence"], abs=1e-3)
+        assert json.loads(first.splitlines()[-1]) == shown
+        assert second.splitlines()[-1].startswith("Chinstrap,")
+
+    def test_the_worked_examples_run_in_order(self, start_server, tmp_path):
+        *_, explained = run_shell_examples("docs/trust.md", start_server(), tmp_path)
+        assert json.loads(explained)["version"] == 2
+
+
+def test_the_python_example_runs():
+    (example,) = blocks("docs/python.md", "python")
+    exec(example, names := {})
+    assert names["probabilities"].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

@@ -1,16 +1,26 @@
 """`softmax train`."""
 
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from service.cli.connection import Connection, connect
-from service.cli.failures import Exit, Failure
-from service.cli.options import DEFAULT_URL, AsJson, Encoding, File, Key, Model, More, Url, query_of
+from service.cli.failures import Exit, Failure, reported
+from service.cli.options import (
+    DEFAULT_URL,
+    AsJson,
+    Encoding,
+    Key,
+    Model,
+    More,
+    Query,
+    Url,
+    query_of,
+)
 from service.cli.source import opened
 from service.cli.summary import show_report
 from service.cli.terminal import counted, progress_bar, say_json, warn
@@ -19,7 +29,15 @@ POLL_SECONDS = 0.02, 0.5  # at first, and at most
 
 
 def train(
-    file: File,
+    file: Annotated[
+        Path,
+        typer.Argument(
+            allow_dash=True,
+            show_default=False,
+            help="CSV, xlsx, Parquet, Arrow, JSON, JSON Lines or NumPy; - for standard input. "
+            "With --scheduler, a folder or a quoted pattern of Parquet files.",
+        ),
+    ],
     target: Annotated[
         str | None, typer.Option("--target", "-t", help="The column of labels.")
     ] = None,
@@ -50,32 +68,75 @@ def train(
     as_json: AsJson = False,
     url: Url = DEFAULT_URL,
     key: Key = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(help="Train on this Dask cluster, with no server.", rich_help_panel="Cluster"),
+    ] = None,
+    models_dir: Annotated[
+        str,
+        typer.Option(
+            envvar="SOFTMAX_MODELS_DIR",
+            help="With --scheduler, where to publish: a folder, or s3://bucket/prefix.",
+            rich_help_panel="Cluster",
+        ),
+    ] = "models",
 ) -> None:
     """Train a new version of a model. Ctrl-C cancels the job."""
     query = query_of(
         more, target=target, model=model, ignore=ignore, types=types, l2=l2, promote=promote
     )
-    with connect(url, key) as service, ExitStack() as stack:
-        data = stack.enter_context(opened(file, encoding))
-        body = data.as_body()
-        if validation:
-            held_out = stack.enter_context(opened(validation, encoding))
-            body = {"files": {"file": data.as_part(), "validation": held_out.as_part()}}
-        with progress_bar() as bar:
-            task = bar.add_task("Sending the data", total=None)
-            job = service.call("POST", "/train", params=query | {"wait": "false"}, **body)
-            report = _follow(service, job, lambda text: bar.update(task, description=text))
+    with reported():
+        if scheduler:
+            if validation:
+                raise Failure("A cluster takes no --validation. Use `softmax evaluate` afterwards.")
+            from service.cli.cluster import train_on_cluster
+
+            with _status("Reading the data") as show:
+                report = train_on_cluster(
+                    scheduler, file, query, models_dir, lambda progress: show(_stage(progress))
+                )
+        else:
+            report = _train_on_server(url, key, file, validation, encoding, query)
         (say_json if as_json else show_report)(report)
         warn(report["warnings"])
     if not report["live"] and str(report["options"].get("promote")) != "false":
         raise typer.Exit(Exit.NOT_LIVE)
 
 
+def _train_on_server(
+    url: str,
+    key: str | None,
+    file: Path,
+    validation: Path | None,
+    encoding: str | None,
+    query: Query,
+) -> Any:
+    if str(file) != "-" and (file.is_dir() or not file.exists()):
+        raise typer.BadParameter(f"there is no file {str(file)!r}.", param_hint="FILE")
+    with connect(url, key) as service, ExitStack() as stack:
+        data = stack.enter_context(opened(file, encoding))
+        body = data.as_body()
+        if validation:
+            held_out = stack.enter_context(opened(validation, encoding))
+            body = {"files": {"file": data.as_part(), "validation": held_out.as_part()}}
+        with _status("Sending the data") as show:
+            job = service.call("POST", "/train", params=query | {"wait": "false"}, **body)
+            return _follow(service, job, show)
+
+
+@contextmanager
+def _status(first: str) -> Iterator[Callable[[str], None]]:
+    with progress_bar() as bar:
+        task = bar.add_task(first, total=None)
+        yield lambda text: bar.update(task, description=text)
+
+
 def _follow(service: Connection, job: dict[str, Any], show: Callable[[str], None]) -> Any:
     path, (pause, longest) = f"/jobs/{job['id']}", POLL_SECONDS
     try:
         while job["state"] in ("queued", "running"):
-            show(_stage(job))
+            is_queued = job["state"] == "queued"
+            show("Waiting for another job" if is_queued else _stage(job["progress"]))
             time.sleep(pause)
             job, pause = service.call("GET", path), min(1.2 * pause, longest)
     except KeyboardInterrupt:
@@ -87,12 +148,12 @@ def _follow(service: Connection, job: dict[str, Any], show: Callable[[str], None
     return job["result"]
 
 
-def _stage(job: dict[str, Any]) -> str:
-    match job["progress"]:
+def _stage(progress: dict[str, Any] | None) -> str:
+    match progress:
         case {"stage": "searching", "iteration": tried, "objective": float(best)}:
             return f"Choosing λ: {counted(tried, 'value')} tried, best log-loss {best:.4f}"
         case {"stage": "searching"}:
             return "Choosing λ"
         case {"stage": "fitting", "iteration": iteration}:
             return f"Fitting: iteration {iteration:,}"
-    return "Waiting for another job" if job["state"] == "queued" else "Reading the data"
+    return "Reading the data"

@@ -1,0 +1,56 @@
+"""`softmax train --scheduler`: this process drives the fit, and publishes with no server."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from model_core.errors import SoftmaxError
+from service.api.options import validate
+from service.cli.failures import Exit, Failure
+from service.cli.options import Query
+from service.errors import Unavailable
+from service.jobs.options import TrainRequest
+from service.registry import Registry
+from service.settings import Settings
+
+
+def train_on_cluster(
+    scheduler: str,
+    files: Path,
+    query: Query,
+    models_dir: str,
+    show: Callable[[dict[str, Any]], None],
+) -> dict[str, Any]:
+    """The report that `/train` would give. `show` gets the progress, as a job states it."""
+    if not find_spec("distributed"):
+        raise Failure("--scheduler needs Dask: pip install 'softmax-service[dask]'.", Exit.USAGE)
+    if files.parts and files.parts[0].endswith(":") and not files.drive:
+        raise Failure("A cluster reads paths that every worker sees, and no URLs.", Exit.USAGE)
+    from service.cluster import pipeline, workers
+
+    try:
+        settings = Settings(models_dir=models_dir)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = f"SOFTMAX_{str(fault['loc'][0]).upper()}"
+        raise Failure(f"{name}: {fault['msg']}.", Exit.USAGE) from None
+    try:
+        given = {name: values if len(values) > 1 else values[0] for name, values in query.items()}
+        request = validate(TrainRequest, given)
+        pipeline.require_covered(request)
+        with closing(Registry.open(settings)) as registry:
+            since = registry.prepare(request.model)
+            with workers.connect(scheduler) as cluster:
+                draft = pipeline.run(
+                    cluster, str(files), request, settings, lambda progress: show(asdict(progress))
+                )
+            report = registry.publish(request.model, draft, promote=request.promote, since=since)
+    except SoftmaxError as error:
+        exit = Exit.UNAVAILABLE if isinstance(error, Unavailable) else Exit.REFUSED
+        raise Failure(error.message, exit, error.details) from None
+    return report.model_dump(mode="json", by_alias=True)

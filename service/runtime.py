@@ -19,7 +19,6 @@ def tune_for_serving() -> None:
     sys.setswitchinterval(0.001)
     # The collector need never look again at what the imports made.
     gc.freeze()
-    gc.set_threshold(20_000)  # nor at the requests in flight, which free themselves
     if platform.libc_ver()[0] == "glibc":
         # Keep the memory of a batch for the next one, which would otherwise fault it all in again.
         libc = ctypes.CDLL(None)

@@ -64,10 +64,11 @@ def drive(url, kind, deadline):
 
 
 def resident_mib(pid):
-    """Of a process and its descendants."""
+    """Of a process, then of each of its descendants."""
     process = Path(f"/proc/{pid}")
     children = [c for task in process.glob("task/*/children") for c in task.read_text().split()]
-    return int((process / "statm").read_text().split()[1]) / 256 + sum(map(resident_mib, children))
+    own = int((process / "statm").read_text().split()[1]) // 256
+    return [own, *(size for child in sorted(children) for size in resident_mib(child))]
 
 
 def main():
@@ -85,10 +86,8 @@ def main():
         drivers = {kind: threads.submit(drive, server.url, kind, deadline) for kind in LOAD}
         for tenth in range(1, 11):
             time.sleep(seconds / 10)
-            print(
-                f"{tenth * seconds / 10:5.0f} s  {resident_mib(server.process.pid):,.0f} MiB",
-                flush=True,
-            )
+            sizes = resident_mib(server.process.pid)
+            print(f"{tenth * seconds / 10:5.0f} s  {sum(sizes):,} MiB {sizes}", flush=True)
         outcomes = {kind: driver.result() for kind, driver in drivers.items()}
     for kind, counts in outcomes.items():
         print(f"{kind}: {dict(counts)}")

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from model_core.arrays import Vector
-from model_core.errors import quote_some
+from model_core.errors import InvalidData, quote_some
 from model_core.metrics import Outcomes, summarise
 from model_core.model import Model
 from model_core.reports import Comparison, Difference, Disagreement, Metrics
@@ -20,14 +20,17 @@ def evaluate(model: Model, rows: Dataset) -> tuple[Metrics, list[str]]:
 
 def compare(first: Model, first_rows: Dataset, second: Model, second_rows: Dataset) -> Comparison:
     """The two datasets are the same rows, each read as its own model reads them."""
+    _require_same_rows(first_rows, second_rows)
     before, first_metrics, _ = _judge(first, first_rows)
     after, second_metrics, _ = _judge(second, second_rows)
-    # By their text, so that the label 3 of one version and "3" of the other agree.
-    names = {str(label): position for position, label in enumerate(first.classes)}
-    in_first = np.array([names.get(str(label), -1) for label in second.classes])
-    differing = np.flatnonzero(before.predicted != in_first[after.predicted])
     unknown_to_first = before.actual >= len(first.classes)
     unknown_to_second = after.actual >= len(second.classes)
+    # Two classes are one if they read alike, as 3 and "3" do, or if one row's label denotes both.
+    names = {str(label): position for position, label in enumerate(first.classes)}
+    in_first = np.array([names.get(str(label), -1) for label in second.classes])
+    known = ~(unknown_to_first | unknown_to_second)
+    in_first[after.actual[known]] = before.actual[known]
+    differing = np.flatnonzero(before.predicted != in_first[after.predicted])
     evidence = before.evidence
     log_loss = _paired(after.log_loss - before.log_loss, evidence * ~unknown_to_first)
     unfair = None
@@ -44,13 +47,26 @@ def compare(first: Model, first_rows: Dataset, second: Model, second_rows: Datas
         n_disagreements=len(differing),
         disagreements=[
             Disagreement(
-                row + 1,
+                first_rows.table.row_number(row),
                 first_rows.classes[first_rows.targets[row]],
                 [first.classes[before.predicted[row]], second.classes[after.predicted[row]]],
             )
             for row in differing[:_MOST_DISAGREEMENTS].tolist()
         ],
     )
+
+
+def _require_same_rows(first: Dataset, second: Dataset) -> None:
+    ours, theirs = (
+        np.arange(len(rows)) if rows.table.origin is None else rows.table.origin
+        for rows in (first, second)
+    )
+    if (one_sided := np.setxor1d(ours, theirs, assume_unique=True)).size:
+        raise InvalidData(
+            f"Row {one_sided[0] + 1} has a label that one version takes for a class and the other "
+            "for a gap. Leave such rows out.",
+            "different_rows",
+        )
 
 
 def _judge(model: Model, rows: Dataset) -> tuple[Outcomes, Metrics, list[str]]:

@@ -82,9 +82,10 @@ class Model:
         if not np.vdot(logits, logits) < np.inf:
             row = int(np.argmax(np.nan_to_num(np.abs(logits), nan=np.inf).max(axis=1)))
             raise InvalidData(
-                f"Row {row + 1} has values too large to score. Check its units.", "value_too_large"
+                f"Row {table.row_number(row)} has values too large to score. Check its units.",
+                "value_too_large",
             )
-        return logits, notes.warnings()
+        return logits, notes.warnings(table)
 
     def score(self, table: Table) -> tuple[Matrix, list[str]]:
         """Probabilities, (n_rows, n_classes), and warnings about the rows."""

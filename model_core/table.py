@@ -67,6 +67,7 @@ class Table:
     categories: dict[str, Categories] = field(default_factory=dict)
     dates: dict[str, Vector] = field(default_factory=dict)  # float64 days since 1970; NaN is a gap
     texts: dict[str, list[str]] = field(default_factory=dict)  # "" is a gap
+    origin: Indices | None = None  # each row's place in the caller's data, if some were dropped
 
     @classmethod
     def of_matrix(cls, X: ArrayLike, schema: Schema | None = None) -> Self:
@@ -87,6 +88,10 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def row_number(self, row: int) -> int:
+        """As the caller counts, from 1."""
+        return int(row if self.origin is None else self.origin[row]) + 1
 
     def take(self, rows: Indices) -> "Table":
         return Table(

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from model_core.arrays import Indices, Mask, Matrix, Vector
+from model_core.table import Table
 
 Doubt: TypeAlias = Literal["gap", "unseen", "far", "no_words"]
 
@@ -58,12 +59,12 @@ class Notes:
         if rows.any():
             self._found[column, doubt] = rows | self._found.get((column, doubt), False)
 
-    def warnings(self, most: int = 20) -> list[str]:
+    def warnings(self, table: Table, most: int = 20) -> list[str]:
         if not self._found:
             return []
         found = list(self._found.items())
         warnings = [
-            f"{_name_rows(np.flatnonzero(rows))}, column {column[:60]!r}: {_DOUBTS[doubt]}."
+            f"{_name_rows(table, np.flatnonzero(rows))}, column {column[:60]!r}: {_DOUBTS[doubt]}."
             for (column, doubt), rows in found[:most]
         ]
         if len(found) > most:
@@ -71,7 +72,7 @@ class Notes:
         return warnings
 
 
-def _name_rows(rows: Indices, most: int = 10) -> str:
-    shown = ", ".join(str(row + 1) for row in rows[:most].tolist())
+def _name_rows(table: Table, rows: Indices, most: int = 10) -> str:
+    shown = ", ".join(str(table.row_number(row)) for row in rows[:most].tolist())
     more = f" and {len(rows) - most:,} more" if len(rows) > most else ""
     return f"Row {shown}" if len(rows) == 1 else f"Rows {shown}{more}"

@@ -1,6 +1,7 @@
 """`/explain`, `/evaluate` and `/compare`: why a version answers as it does, and how well."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -90,9 +91,11 @@ def compare(upload: Upload, call: Call, place: Place) -> Reply:
         )
     first, second = (place.load(options.model, number) for number in options.versions)
     # Both versions must be judged by the same labels and weights, whatever each was trained on.
-    if isinstance(data, RawTable):
-        shared = {"target": options.target or second.layout.target or first.layout.target}
-        options = options.model_copy(update=shared)
+    shared = {
+        "target": second.layout.target or first.layout.target,
+        "weight": second.layout.weight or first.layout.weight,
+    }
+    first, second = (replace(v, layout=v.layout.model_copy(update=shared)) for v in (first, second))
     first_rows, dropped = _labelled_rows(data, first, options, place)
     second_rows, _ = _labelled_rows(data, second, options, place)
     result = evaluation.compare(first.model, first_rows, second.model, second_rows)

@@ -62,11 +62,14 @@ def parse_labelled(
         inputs = parse(data, layout, options, absent=absent, model=model)
         inputs = inputs.take(rows) if len(rows) < n_rows else inputs
     else:
-        rest = {name: c for name, c in table.columns.items() if name not in (target, weight)}
+        # One version's weight may be an input of the version that it is compared with.
+        reserved = (target,) if weight in layout.names else (target, weight)
+        rest = {name: c for name, c in table.columns.items() if name not in reserved}
         inputs = parse(replace(table, columns=rest), layout, options, absent=absent, model=model)
     weights = (
         np.ones(len(rows)) if weight is None else Reader(table, options).weights(weight, layout)
     )
+    inputs = replace(inputs, origin=table.origin)
     return Dataset(inputs, found, targets[rows], weights), n_rows - len(rows)
 
 

@@ -99,3 +99,37 @@ def test_abstaining_delivers_the_precision_asked_for(client, digits):
     direct = post(client, "/predict", npy(X[1::2]), model=digits, min_confidence=reply["threshold"])
     assert ok(direct) == reply
     refusal(post(client, "/predict", npy(X[:1]), model=digits, min_precision=0.99999), 422)
+
+
+@pytest.fixture
+def weighted_second(client, name):
+    """Version 1 learns the label from x. Version 2 has weights, and always answers a."""
+    rows = [{"x": x % 9, "w": 1 + x % 2, "y": "ab"[x % 9 > 4]} for x in range(40)]
+    for options in ({"l2": 1}, {"l2": 1e6, "weight": "w"}):
+        client.post("/train", json={"model": name, "rows": rows, "target": "y"} | options)
+    rows = [(1, 1, None), (900, 1, "b"), (1, 3, "a")]
+    return {"rows": [dict(zip("xwy", row, strict=True)) for row in rows]}
+
+
+def test_rows_keep_their_numbers_past_an_unlabelled_one(client, name, weighted_second):
+    reply = ok(post(client, "/evaluate", weighted_second, model=name, version=1))
+    assert reply["warnings"][0].startswith("Row 2, column 'x'")
+    reply = ok(post(client, "/compare", weighted_second, model=name, versions=[1, 2]))
+    assert [entry["row"] for entry in reply["disagreements"]] == [2]
+
+
+def test_both_versions_are_judged_with_the_same_weights(client, name, weighted_second):
+    reply = ok(post(client, "/compare", weighted_second, model=name, versions=[1, 2]))
+    assert [metrics["accuracy"] for metrics in reply["metrics"]] == [1, 0.75]
+    assert reply["differences"]["accuracy"]["estimate"] == -0.25
+
+
+def test_versions_that_spell_their_classes_differently_still_agree(client, name):
+    X = [[x] for x in range(12)]
+    for no, yes in ((False, True), ("false", "true")):
+        client.post("/train", json={"model": name, "X": X, "y": [no] * 6 + [yes] * 6, "l2": 1})
+    body = {"X": [[0], [11]], "y": ["false", "true"]}
+    assert ok(post(client, "/compare", body, model=name, versions=[1, 2]))["n_disagreements"] == 0
+    body = {"X": [[0], [11], [5]], "y": ["false", "true", "none"]}
+    error = refusal(post(client, "/compare", body, model=name, versions=[1, 2]), 422)["error"]
+    assert error.startswith("Row 3 has a label")

@@ -28,6 +28,8 @@ DELIMITERS = "\t;,|"  # in a tie the earlier wins: commas also stand in numbers 
 ONE_COLUMN = "\x1f"  # stands in for the delimiter of a file that has none
 BATCH_CELLS = 500_000
 
+_SPACED_NAMES = re.compile(rb'"[^"\n]*"(?: "[^"\n]*")+\n')  # as R's write.table begins
+
 csv.field_size_limit(2**31 - 1)  # the limit on the body is the only one
 
 
@@ -45,6 +47,8 @@ def read(body: bytes, charset: str | None, options: ReadOptions) -> RawTable:
     stream = io.BytesIO(text)
     above = list(islice(_split(stream, delimiter, strict=False), header_row))
     header = above[-1] if above else [""] * max(map(len, _top(text, delimiter)), default=0)
+    if _has_row_names(text, stream.tell(), delimiter, len(header)):
+        header = ["", *header]
     require_few_columns(len(header))
     columns = _read_regular(text, stream.tell(), delimiter, len(header))
     columns, warnings = (columns, []) if columns else _read_any(stream, delimiter, header)
@@ -104,6 +108,8 @@ def _top(text: bytes, delimiter: str) -> list[list[str]]:
 
 def _find_delimiter(text: bytes) -> str:
     """The mark that splits most of the first rows into the same number of fields."""
+    if _SPACED_NAMES.match(text):
+        return " "
     best, best_share = ONE_COLUMN, 0.0
     for mark in DELIMITERS:
         if text.find(mark.encode(), 0, 1 << 20) < 0:
@@ -115,6 +121,16 @@ def _find_delimiter(text: bytes) -> str:
         if share > best_share and (widths[0] > 1 or (share >= 0.4 and counts.total() > 1)):
             best, best_share = mark, share
     return best
+
+
+def _has_row_names(text: bytes, start: int, delimiter: str, width: int) -> bool:
+    """R's write.table begins each row with its quoted name, and gives that column no heading."""
+    # With commas, one field too many is more likely a decimal comma that lacks its quotes.
+    if delimiter == "," or not (text.startswith(b'"') and text.startswith(b'"', start)):
+        return False
+    rows = [row for row in _top(text, delimiter)[1:] if row]
+    is_wider = all(len(row) == width + 1 and row[-1] for row in rows)
+    return is_wider and len({row[0] for row in rows}) == len(rows) > 0
 
 
 def _read_any(

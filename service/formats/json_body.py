@@ -33,6 +33,8 @@ def read_options(body: bytes) -> dict[str, Any]:
         if not isinstance(document, simdjson.Object):
             return {}
         keys = json_quick.plain_keys(document)
+        if "X" not in keys and "rows" not in keys:  # then its keys are no options either
+            raise _no_data(list(keys))
         return {key: json_quick.to_python(document[key]) for key in keys if key not in DATA_KEYS}
     except json_quick.DECLINED:
         document = load(body)
@@ -77,13 +79,7 @@ def _data(document: Any) -> RawTable | RawMatrix:
     if isinstance(document, list):
         document = {"rows": document}
     if not isinstance(document, dict) or ("X" not in document and "rows" not in document):
-        keys = list(document) if isinstance(document, dict) else []
-        found = f" It has {quote_some(keys, len(keys))}." if keys else ""
-        raise InvalidData(
-            'The body needs "X", as in {"X": [[1, 2]]}, or "rows", as in {"rows": [{"age": 31}]}.'
-            + found,
-            "invalid_body",
-        )
+        raise _no_data(list(document) if isinstance(document, dict) else [])
     if "rows" not in document:
         return _matrix(document)
     if not MATRIX_KEYS.isdisjoint(document):
@@ -93,6 +89,15 @@ def _data(document: Any) -> RawTable | RawMatrix:
             "invalid_body",
         )
     return RawTable.of_records(_validate(RowsData, document).rows, {"format": "json"})
+
+
+def _no_data(keys: list[str]) -> InvalidData:
+    found = f" It has {quote_some(keys, len(keys))}." if keys else ""
+    return InvalidData(
+        'The body needs "X", as in {"X": [[1, 2]]}, or "rows", as in {"rows": [{"age": 31}]}.'
+        f'{found} From pandas, send to_json(orient="records").',
+        "invalid_body",
+    )
 
 
 def _matrix(document: dict[str, Any]) -> RawMatrix:

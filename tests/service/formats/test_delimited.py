@@ -140,3 +140,19 @@ def test_written_text_never_becomes_a_formula():
     assert header == ["'=name", "p", "p"]
     assert [row[0] for row in rows] == ["'=SUM(A1)", "' @x", "-1", "'-1+A1", 'a,"b"\n']
     assert rows[0][1:] == ["-0.5", "true"]
+
+
+@pytest.mark.parametrize("delimiter", " \t;")
+@pytest.mark.parametrize("n_rows", [2, 900])
+def test_the_row_names_of_rs_write_table_are_an_unnamed_column(delimiter, n_rows):
+    text = '"x"|"y"\n' + "".join(f'"{row}"|1.5|"a b"\n' for row in range(n_rows))
+    assert read(text.replace("|", delimiter)) == {
+        "Unnamed: 0": [str(row) for row in range(n_rows)],
+        "x": ["1.5"] * n_rows,
+        "y": ["a b"] * n_rows,
+    }
+
+
+def test_an_unquoted_decimal_comma_is_not_taken_for_row_names():
+    with pytest.raises(SoftmaxError, match="Row 1 has 3 fields"):
+        read('"name","x"\n"a",1,5\n"b",2,5\n')

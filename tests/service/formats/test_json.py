@@ -130,3 +130,8 @@ def test_the_quick_path_agrees_with_the_schema_or_declines(body):
     quick = outcome(body)
     with mock.patch.object(json_quick, "load", return_value=None):
         assert quick == outcome(body)
+
+
+def test_the_keys_of_a_body_with_no_data_are_not_taken_for_options():
+    with pytest.raises(SoftmaxError, match=r"It has 'columns', 'data'.*records"):
+        body_options(Upload(b'{"columns": ["age"], "data": [[31]]}'), LIMIT)

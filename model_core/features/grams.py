@@ -5,12 +5,12 @@ import unicodedata
 from itertools import pairwise
 
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words: each character is a token.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
 # `\w` lacks the combining marks of Latin, Hebrew, Arabic and Indic scripts.
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_TOKEN = re.compile(rf"(?:[^\W{_UNSPACED}]|[{_MARKS}]){{1,40}}|\S")
+_TOKEN = re.compile(rf"(?:[^\W{UNSPACED}]|[{_MARKS}]){{1,40}}|\S")
 _ASCII_TOKEN = re.compile(r"\w{1,40}|\S", re.ASCII)  # the same tokens, found sooner
-_THREE_UNSPACED = re.compile(f"(?=([{_UNSPACED}]{{3}}))")
+_THREE_UNSPACED = re.compile(f"(?=([{UNSPACED}]{{3}}))")
 
 FRAGMENT_MARK = "\t"  # starts a fragment's term; no token holds white space
 

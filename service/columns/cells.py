@@ -13,15 +13,15 @@ import orjson
 
 GAP, UNREADABLE = math.nan, math.inf
 
-# No one names a category so. "NA" (Namibia), "None" and "-" can be real, and stay.
+# No one names a category so. "NA" (Namibia), "None" and "-" can be real.
 NEVER_VALUES = frozenset(
-    {"", "?", "NaN", "NULL", "\\N", "<NA>", "NaT"}
+    {"", "?", "NaN", "nan", "NULL", "null", "\\N", "<NA>", "NaT"}
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 )
 # Among numbers or dates, these mean nothing else either.
 GAP_WORDS = frozenset(
     {word.lower() for word in NEVER_VALUES}
-    | {"na", "n/a", "n.a.", "none", "nil", "missing", "unknown", "-", "--", "–", "—", "."}
+    | {"na", "n/a", "n.a.", "none", "nil", "missing", "unknown", "-", "--", "."}
 )
 
 # Both Python and polars compile these. Only ASCII digits count.
@@ -35,7 +35,7 @@ DIGITS = {
 GROUP_MARKS = {".": ", '’", ",": ". '’"}
 
 _SIGNED = {
-    mark: re.compile(rf"([-+−–]?) ?({digits})|\(({digits})\)|({digits})[-−]")
+    mark: re.compile(rf"([-+−]?) ?({digits})|\(({digits})\)|({digits})[-−]")
     for mark, digits in DIGITS.items()
 }
 _TO_PLAIN = {mark: str.maketrans(mark, ".", groups) for mark, groups in GROUP_MARKS.items()}
@@ -47,6 +47,9 @@ _UNIT = re.compile(
 SCALES = frozenset({"%", "‰", "k", "K", "M", "B", "bn"})
 _RAISED_DIGIT = re.compile(r"\d[²³¹\u2070-\u2089]")  # which `tidy` would make an ordinary one
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+# What phones and word processors put in place of the mark that was typed.
+_TYPESET = dict(zip("\u2018’“”\u2010–—", "''\"\"---", strict=True))
+_ANY_TYPESET = re.compile(f"[{''.join(_TYPESET)}]")
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 
 _MONTH_NAMES = (
@@ -76,11 +79,15 @@ _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 MICROSECONDS_A_DAY = 86_400e6
 
 
-def tidy(text: str, form: Any = "NFKC") -> str:
+def tidy(text: str, *, keep_forms: bool = False) -> str:
     """Text without what a reader cannot see: odd spaces, control codes, look-alike forms."""
     if not text.isprintable():
         text = _INVISIBLE.sub("", text)
-    return " ".join((text if text.isascii() else unicodedata.normalize(form, text)).split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFC" if keep_forms else "NFKC", text)
+        if not keep_forms:
+            text = _ANY_TYPESET.sub(lambda mark: _TYPESET[mark[0]], text)
+    return " ".join(text.split())
 
 
 def read_text(cell: Any) -> str | None:
@@ -127,6 +134,8 @@ def read_number(cell: Any, decimal: str | None = ".", unit: str = "") -> float:
     if not cell.isascii() and _RAISED_DIGIT.search(cell):
         return UNREADABLE
     text = tidy(cell)
+    if unit and text.replace(" ", "") in (f"{unit}-", f"-{unit}"):
+        return 0.0  # as a spreadsheet's accounting format shows it
     if unit and unit_of(text) == unit:
         text = "".join(part.strip() for part in text.rsplit(unit, 1))
     mark = decimal or "."

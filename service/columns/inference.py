@@ -11,6 +11,7 @@ import numpy as np
 
 from model_core.arrays import Vector
 from model_core.errors import quote
+from model_core.features import grams
 from model_core.table import ColumnType
 from service.columns import bulk, cells, spellings
 from service.columns.notation import DATES, NUMBERS
@@ -22,9 +23,9 @@ FEW = 20  # so few rows prove nothing, and so few distinct values may be a list 
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uuid|guid)|^id[\W_].*|^index|^unnamed: \d+|^__index.*)$|[a-z]I[Dd]$"
 )
+_INDEX_NAME = re.compile(r"Unnamed: 0(?:\.\d+)?|__index_level_0__")  # a data frame's own
 _POSTCODE_NAME = re.compile(r"(?:^|[\W_])(?:zip|zip.?code|post(?:al)?.?code)$", re.IGNORECASE)
-# Scripts written without spaces, in which about two characters make a word.
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_UNSPACED = re.compile(f"[{grams.UNSPACED}]")  # about two of these characters make a word
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,8 @@ def _numeric(reader: Reader, name: str, values: Vector, unit: str, wanted: bool)
         if not wanted and _counts_rows(numbers):
             unmarked = not _ID_NAME.search(name)
             return Finding("ignored", "an id: it numbers the rows", surprising=unmarked)
+        if not wanted and _INDEX_NAME.fullmatch(name):
+            return Finding("ignored", "an index: whole numbers with no name", surprising=True)
         if _POSTCODE_NAME.search(name) or (_ID_NAME.search(name) and not wanted):
             return _codes(reader, name, wanted, "whole numbers that its name marks as codes")
         if _are_zero_padded(reader.table.columns[name], numbers):
@@ -160,6 +163,8 @@ def _codes(reader: Reader, name: str, wanted: bool, why: str, surprising: bool =
     if _is_constant(reader, counts):
         return CONSTANT
     if not wanted and _is_id(name, counts):
+        # Under another name it may be times of day, or dates in a form that we cannot read.
+        surprising = surprising or not _ID_NAME.search(name)
         return Finding("ignored", "an id: its values hardly repeat", surprising=surprising)
     return Finding("category", f"{why}, {len(counts):,} distinct", surprising=surprising)
 

@@ -27,6 +27,8 @@ def read_labels(
     found, codes = reader.distinct(name)
     labels = _labels(reader, name, found)
     warnings = []
+    if reader.table.written and reader.has_na_for_gaps(name):
+        labels = [None if label == "NA" else label for label in labels]
     if reader.table.written and _are_numbers(labels):
         labels = [None if cells.is_gap(label) else label for label in labels]
     if not exact and str in set(map(type, labels)):
@@ -55,6 +57,8 @@ def match_labels(reader: Reader, name: str, known: list[Label]) -> tuple[list[La
     meanings: dict[str, Label | None] = {}
     if _are_numbers(known) or bool in set(map(type, known)):
         meanings = dict.fromkeys(cells.GAP_WORDS | cells.NEVER_VALUES | {"NA", "N/A", "None"})
+    elif reader.table.written and reader.has_na_for_gaps(name):
+        meanings = {"NA": None}
     keys = Counter(map(_meaning, known))
     meanings |= {_meaning(label): label for label in known if keys[_meaning(label)] == 1}
     exact = {label for label in known if isinstance(label, str)}
@@ -94,7 +98,10 @@ def _labels(reader: Reader, name: str, found: list[Any], *, mixed: bool = False)
     labels = list(map(_label, found))
     types = set(map(type, labels)) - {type(None)}
     if reader.table.written and types <= {str, int, bool, float} and types - {bool}:
-        texts = (cells.tidy(c, "NFC") if isinstance(c, str) else cells.read_text(c) for c in labels)
+        texts = (
+            cells.tidy(label, keep_forms=True) if isinstance(label, str) else cells.read_text(label)
+            for label in labels
+        )
         return [None if text in ("", "NaN") else text for text in texts]
     codes = reader.distinct(name).codes
 

@@ -20,6 +20,7 @@ class Layout(BaseModel):
     delimiter: str | None = None
     units: dict[str, str] = {}  # such as "kg" or "$", where the numbers were written with one
     spellings: dict[str, list[str]] = {}  # each category's levels that other spellings merge into
+    gap_words: dict[str, str] = {}  # such as "NA", for a category in which it is not a level
 
     @cached_property
     def table_schema(self) -> Schema:

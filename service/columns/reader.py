@@ -1,7 +1,9 @@
 """Reading a raw table's columns as given types, and naming the cells that do not fit."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from service.columns.layout import Layout
 from service.columns.notation import DATES, NUMBERS, Notation, Readings, usual_decimal
 from service.formats import RawTable, ReadOptions
 from service.formats.raw import as_list, in_all, require_mostly_present
+
+_REGION = re.compile(r"(?!NO$)[A-Z]{2}|EMEA|APAC|APJ|LATAM|EUR|ROW")
 
 
 class Reader:
@@ -40,7 +44,7 @@ class Reader:
                 case "number":
                     numbers.append(name)
                 case "category":
-                    categories[name] = self._categories(name, layout.spellers[name])
+                    categories[name] = self._categories(name, layout)
                 case "date":
                     dates.append(name)
                 case "text":
@@ -76,6 +80,28 @@ class Reader:
             if level := cells.read_level(cell):
                 counts[level] += count
         return counts
+
+    def has_na_for_gaps(self, name: str) -> bool:
+        """Whether `NA` in a column of codes or words is R's gap, and not a place or an answer."""
+        found = self.distinct(name).cells
+        if "NA" not in found:
+            return False
+        others = {cells.read_level(cell) or "" for cell in found} - {"NA"}
+        if "" in others or not others:  # a file has one way to write a gap
+            return False
+        if all(level.isdigit() or level.lower() in ("true", "false") for level in others):
+            return True
+        return not any(map(_REGION.fullmatch, others)) and self._has_na_among_numbers
+
+    @cached_property
+    def _has_na_among_numbers(self) -> bool:
+        with_na = (column for column in self.table.columns.values() if bulk.matches(column, "^NA$"))
+        samples = ([cell for cell in bulk.sample(column) if cell != "NA"] for column in with_na)
+        return any(
+            some and not np.isinf(bulk.numbers(some, mark)).any()
+            for some in samples
+            for mark in ".,"
+        )
 
     def weights(self, name: str, layout: Layout) -> Vector:
         usual = usual_decimal(self.table, [name], layout.decimal, layout.delimiter)
@@ -155,11 +181,15 @@ class Reader:
             raise self.refusal(name, wrong, "a single value", remedy, "not_a_value")
         return spelt, codes
 
-    def _categories(self, name: str, respell: Callable[[str], str]) -> Categories:
+    def _categories(self, name: str, layout: Layout) -> Categories:
+        respell, gap = layout.spellers[name], layout.gap_words.get(name)
         spelt, rows = self._spelt(name, cells.read_level)
         levels: dict[str, int] = {}
         codes = np.array(
-            [levels.setdefault(respell(level), len(levels)) if level else -1 for level in spelt],
+            [
+                levels.setdefault(respell(level), len(levels)) if level and level != gap else -1
+                for level in spelt
+            ],
             np.int32,
         )
         return Categories(codes if rows is None else codes[rows], list(levels))

@@ -27,6 +27,9 @@ seeded = settings(max_examples=150, derandomize=True, deadline=None, database=No
         ("12.5-", ".", "", -12.5),
         ("\uff11\uff12", ".", "", 12),
         ("-$1,200", ".", "$", -1200),
+        (" $ -   ", ".", "$", 0),
+        ("- €", ",", "€", 0),
+        ("–5", ".", "", -5),
         ("12 kg", ".", "kg", 12),
         ("12", ".", "kg", 12),
         ("12%", ".", "%", 12),
@@ -122,3 +125,7 @@ def test_dates_in_bulk_are_the_dates_one_by_one(column, order):
 def test_distinct_cells_rebuild_the_column(column):
     found, codes = bulk.distinct(pack(column))
     assert [read_level(found[code]) for code in codes] == list(map(read_level, column))
+
+
+def test_typeset_punctuation_is_the_mark_that_was_typed():
+    assert read_level("“Côte d’Ivoire”, 18–24") == '"Côte d\'Ivoire", 18-24'

@@ -55,6 +55,7 @@ def test_penguins_are_read_as_pandas_reads_them(train):
         ("x", range(1, 99), "ignored"),
         ("CustomerID", [17, 4, 99, 23], "ignored"),
         ("", range(4), "ignored"),
+        ("Unnamed: 0", [*range(30), *range(30)], "ignored"),
         ("x", range(6), "number"),
         ("x", [0.1] * 9, "ignored"),
         ("x", ["Same", "same", "SAME"], "ignored"),
@@ -203,3 +204,35 @@ def test_a_matrix_is_used_as_it_is(train):
     training = train({"X": [[n, 1] for n in range(99)], "y": [0, 1, 2] * 33})
     assert training.dataset.table.numbers.shape == (99, 2)
     assert not training.layout.table_schema.named
+
+
+def test_the_gaps_that_r_wrote_are_gaps_in_categories_too(train, predict):
+    training = train(PENGUINS.read_text(), target="species", missing="drop")
+    assert len(training.dataset) == len(pd.read_csv(PENGUINS).dropna()) == 333
+    sex = predict(training, [{"sex": cell} for cell in ("NA", None, "male")], absent="impute")
+    assert sex.categories["sex"].codes.tolist() == [-1, -1, 0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "number", "is_gap"),
+    [
+        (["red", "blue"], "NA", True),
+        (["TRUE", "FALSE"], 4, True),
+        (["red", "blue"], 4, False),
+        (["EU", "Asia"], "NA", False),
+        (["EMEA", "APAC"], "NA", False),
+    ],
+)
+def test_na_among_words_is_a_gap_only_on_evidence(train, cells, number, is_gap):
+    columns = {"x": ["NA", *cells] * 2, "other": [1, 5, 2, 3, 1, 7], "n": [number, 1, 2, 3, 4, 5]}
+    training = train(file_of(**columns), missing="drop", ignore="n")
+    assert len(training.dataset) == (4 if is_gap else 6)
+    assert any("taken as a value" in warning for warning in training.warnings) != is_gap
+    assert ("NA" not in train(file_of(**columns), target="x").dataset.classes) == is_gap
+
+
+def test_a_column_is_not_taken_for_an_id_in_silence_unless_it_is_named_like_one(train):
+    times = [f"{hour:02}:15" for hour in range(24)]
+    assert train(file_of(user_id=times, time=times)).warnings == [
+        "Column 'time' was ignored (an id: its values hardly repeat)."
+    ]

@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
+from model_core.arrays import Mask
 from model_core.features.categories import CategoryEncoder
-from model_core.features.encoders import Part
+from model_core.features.encoders import Encoders, Part
+from model_core.features.grams import FRAGMENT_MARK
 from model_core.features.numbers import NumberEncoder
+from model_core.features.text import TextEncoder
 from model_core.table import ColumnType, Label, Schema
 from service.api.exchange import Reply
 from service.api.models import named_version
@@ -79,13 +82,22 @@ def get_strongest(upload: Upload, call: Call, place: Place) -> Reply:
     estimates = model.theta[:, model.classes.index(label)]
     scales = encoders.scales[encoders.intercept :]
     steps = np.divide(1, scales, out=np.zeros(len(scales)), where=scales > 0)  # 0 for a constant
-    effects, names = estimates * steps, model.feature_names
+    effects, names = estimates * steps * _is_legible(encoders), model.feature_names
     terms = [
         {"term": names[at], "estimate": estimates[at], "step": steps[at], "effect": effects[at]}
         for at in np.argsort(-np.abs(effects), kind="stable")[: options.limit]
         if effects[at]
     ]
     return json_reply(version, {"class": label, "terms": terms})
+
+
+def _is_legible(encoders: Encoders) -> Mask:
+    """False for fragments of words, a dozen of which would stand for each word."""
+    legible = np.ones(encoders.width, bool)
+    for part, span in zip(encoders.parts, encoders.spans, strict=True):
+        if isinstance(part.encoder, TextEncoder):
+            legible[span] = [not term.startswith(FRAGMENT_MARK) for term in part.encoder.terms]
+    return legible[encoders.intercept :]
 
 
 def _learnt(part: Part, schema: Schema) -> dict[str, dict[str, Any]]:

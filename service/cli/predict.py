@@ -60,11 +60,7 @@ def predict(
     query = query_of(more, model=model, version=version, top_k=top_k)
     route = "/predict_proba" if proba else "/predict"
     with connect(url, key) as service, opened(file, encoding) as source:
-        if (
-            output
-            and output.exists()
-            and os.path.samestat(output.stat(), os.fstat(source.file.fileno()))
-        ):
+        if output and output.exists() and file.exists() and output.samefile(file):
             raise Failure("--output is the input file. Name another.", Exit.USAGE)
         with _written(output) as stream, progress_bar(wanted=not stream.isatty()) as bar:
             answers, piece = Answers(service, route, query, stream, as_json=as_json), None

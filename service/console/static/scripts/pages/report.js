@@ -40,9 +40,8 @@ export async function reportPage({ model, version }) {
       metrics?.precision_coverage.length > 1 && abstentionCard(metrics),
       report.search.length > 0 && searchCard(report),
       report.fit.loss_curve.length > 0 && lossCard(report),
-      metrics && classesCard(metrics),
-      columns.element,
     ),
+    h("div.pair", metrics && classesCard(metrics), columns.element),
   ];
 }
 

@@ -1,6 +1,6 @@
 // From a dropped file to a trained version: choose the target, check the columns, train.
 
-import { get, post } from "../api.js";
+import { get, post, versionPath } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, whole } from "../format.js";
 import * as links from "../links.js";
@@ -17,6 +17,8 @@ const MOST_CLASSES_NAMED = 6;
 export async function trainPage({ model, signal }) {
   const { models } = await get("models");
   const known = new Map(models.map((found) => [found.model, found]));
+  const live = known.get(model)?.live_version;
+  const before = live ? await get(versionPath(model, live)).catch(() => null) : null;
   const place = h("div.stack");
   const invite = () =>
     fill(place, dropZone("Drop a file of labelled rows here", open, { large: true }));
@@ -27,7 +29,17 @@ export async function trainPage({ model, signal }) {
       { type: "button", onclick: () => invite().querySelector("input").focus() },
       "Another file",
     );
-    fill(place, setup({ file, name: model ?? freeName(file, known), known, another, signal }));
+    fill(
+      place,
+      setup({
+        file,
+        name: model ?? freeName(file, known),
+        known,
+        before: before?.options ?? {},
+        another,
+        signal,
+      }),
+    );
   }
 
   const title = model
@@ -37,8 +49,12 @@ export async function trainPage({ model, signal }) {
   return [heading(title, { about }), invite()];
 }
 
-function setup({ file, name, known, another, signal }) {
-  const corrections = new Map();
+/** `before` holds the live version's options, whose target and corrections carry over. */
+function setup({ file, name, known, before, another, signal }) {
+  const corrections = new Map([
+    ...Object.entries(before.types ?? {}),
+    ...(before.ignore ?? []).map((column) => [column, "ignored"]),
+  ]);
   const [reading, fitting] = [readingOptions(), fittingOptions()];
   const [choices, findings, job, failure] = [
     h("div.stack"),
@@ -93,7 +109,7 @@ function setup({ file, name, known, another, signal }) {
       const pairs = [["", "Choose a column"], ...names.map((column) => [column, column])];
       target = inspection.classes
         ? null
-        : select(pairs, { required: true, onchange: check }, target?.value);
+        : select(pairs, { required: true, onchange: check }, target?.value ?? before.target);
       return h(
         "div.fields",
         target && field("Target", target, "The column to predict."),

@@ -8,6 +8,7 @@ const colour = (name) => () => getComputedStyle(document.body).getPropertyValue(
 const STYLES = {
   line: { ink: "accent", showLine: true, pointRadius: 0, borderWidth: 2 },
   dots: { ink: "accent", showLine: true, pointRadius: 3, borderWidth: 2 },
+  scatter: { ink: "accent" },
   guide: { ink: "edge", showLine: true, pointRadius: 0, borderWidth: 1, borderDash: [4, 4] },
   mark: { ink: "against", pointRadius: 6, pointHoverRadius: 7, order: -1 },
 };

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { percent, whole } from "../format.js";
 import { card, clipped, scrolling } from "./frame.js";
 
-const MOST_CLASSES = 12;
+const MOST_CLASSES = 10;
 const MOST_NAMED = 5; // with more, columns are numbered as the rows are
 const OTHER = Symbol("any class that is not shown");
 
@@ -29,7 +29,7 @@ export function confusionCard({ confusion, per_class }) {
       h(
         at === position ? "td.right" : "td",
         {
-          "--share": count && Math.sqrt(count / total), // so that a few mistakes still show
+          "--share": count && 0.25 + (0.75 * count) / total, // so that one mistake still shows
           title: `${name(actual)} taken for ${name(columns[at])}: ${percent(count / total || 0)}`,
         },
         count ? whole(count) : h("span.unseen", "0"),
@@ -45,13 +45,14 @@ export function confusionCard({ confusion, per_class }) {
   const titles = columns.map((label, at) =>
     h("th", { scope: "col", title: name(label), "aria-label": name(label) }, title(label, at)),
   );
-  const part = isPart ? ` These ${shown.length} of ${whole(all.length)} are confused most.` : "";
+  const part = isPart ? ` The ${shown.length} most confused of ${whole(all.length)}.` : "";
   return card(
     "Confusion matrix",
-    { about: `Rows are true classes, and columns predictions.${part}` },
+    { about: `True classes down, predictions across.${part}` },
     scrolling(
       h(
         numbered ? "table.matrix.dense" : "table.matrix",
+        { "--columns": columns.length },
         h(
           "thead",
           h("tr", h("th", { colspan: numbered ? 2 : 1 }, h("span.unseen", "True class")), titles),

@@ -11,7 +11,7 @@ export function curlCard(path, { query, json }) {
     `curl ${quoted(address(path, query).href)}`,
     key.get() && '-H "Authorization: Bearer $SOFTMAX_API_KEY"', // the key itself stays off the screen
     "-H 'Content-Type: application/json'",
-    `-d ${quoted(JSON.stringify(json))}`,
+    `-d ${quoted(JSON.stringify(json, null, 1).replaceAll(/\n */g, " "))}`,
   ];
   const line = h("pre", { tabindex: 0 }, parts.filter(Boolean).join(" \\\n  "));
   const copy = h("button", { type: "button", "aria-live": "polite", onclick }, "Copy");

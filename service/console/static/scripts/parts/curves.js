@@ -17,14 +17,14 @@ export function calibrationCard({ calibration, calibration_error }) {
   const largest = Math.max(...calibration.map((bin) => bin.count));
   const sizes = calibration
     .filter((bin) => bin.count)
-    .map((bin) => 2 + 5 * Math.sqrt(bin.count / largest));
+    .map((bin) => 2 + 6 * Math.sqrt(bin.count / largest));
   return card(
     "Calibration",
     { about: "On the dashed line, confidence means what it says. Larger dots hold more rows." },
     lineChart({
       summary: `Confidence and accuracy differ by ${percent(calibration_error)} on average.`,
       series: [
-        { name: "Rows of like confidence", style: "dots", points, pointRadius: sizes },
+        { name: "Rows of like confidence", style: "scatter", points, pointRadius: sizes },
         {
           name: "Perfect",
           style: "guide",

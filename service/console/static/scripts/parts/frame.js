@@ -51,7 +51,7 @@ export function card(title, { about, action } = {}, ...content) {
   return h(
     "section.card",
     { "aria-labelledby": id },
-    h("div", h("div.row.spread", h("h2", { id }, title), action), about && h("p.hint", about)),
+    h("div.card-head", h("div", h("h2", { id }, title), about && h("p.hint", about)), action),
     content,
   );
 }

@@ -30,6 +30,7 @@ const CONTROLS = {
     return { control, hint: unit && `In ${unit}`, value: () => (control.value ? value() : null) };
   },
   category({ levels = [] }) {
+    levels.sort(new Intl.Collator("en", { numeric: true }).compare);
     if (levels.length <= MOST_CHOICES) {
       return plain(select([...levels.map((level) => [level, level]), ["", "(missing)"]]));
     }

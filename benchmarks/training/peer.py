@@ -53,6 +53,7 @@ def best_setup(problem, target, patience=300.0):
         max_iter = 100_000
         if solver == "saga":  # it cannot be interrupted, so it gets the passes that it has time for
             max_iter = int(best_seconds / Setup(solver, dtype, 1, 0).run(problem, 1)[0]) + 1
+        values = []
         for tol in TOLERANCES if solver != "saga" else [1e-4]:
             setup = Setup(solver, dtype, 1, tol)
             try:
@@ -64,7 +65,9 @@ def best_setup(problem, target, patience=300.0):
                 seconds = _quickest(setup, problem, max_iter, seconds)
                 if seconds < best_seconds:
                     best, best_seconds = setup, seconds
-            if value <= target or seconds > 1.5 * best_seconds:
+            values.append(value)
+            is_stuck = tol < 1e-6 and values[-3:] == [value] * 3
+            if value <= target or is_stuck or seconds > 1.5 * best_seconds:
                 break
     return best
 

@@ -146,7 +146,7 @@ def _fit_warnings(fit: Fit) -> list[str]:
     if fit.stop == "iteration_limit":
         return [
             f"The fit did not converge within max_iter={fit.n_iterations}. "
-            "Raise it, or use solver=auto."
+            "Raise it, or leave it and `solver` out."
         ]
     if fit.stop == "stalled":
         return ["The fit did not converge: rounding hides any further progress. Raise l2 or tol."]

@@ -1,5 +1,6 @@
 """Numbers and vectors: centred, scaled, and with gaps filled by the mean and flagged."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -82,6 +83,13 @@ class NumberEncoder:
         return numbers + [Feature(column, f"{column} is missing", "gap") for column in gappy]
 
     @cached_property
+    def _gappy_vectors(self) -> list[tuple[int, slice]]:
+        """A vector's one indicator is set by a gap anywhere in it."""
+        widths = Counter(self.columns)
+        spans = (slice(first, first + widths[self.columns[first]]) for first in self.gappy)
+        return [(at, span) for at, span in enumerate(spans) if span.stop > span.start + 1]
+
+    @cached_property
     def _as_rows(self) -> tuple[Matrix, Matrix]:
         """With one row, NumPy is three times as quick when the shapes are equal."""
         return self.origins[None], self.reach[None]
@@ -98,6 +106,8 @@ class NumberEncoder:
             return centred
         gaps = np.isnan(centred)
         flagged = gaps[:, self.gappy]
+        for indicator, span in self._gappy_vectors:
+            flagged[:, indicator] = gaps[:, span].any(axis=1)
         if not is_plain:
             np.copyto(centred, self.means - self.origins, where=gaps)
             if notes is not None:

@@ -33,7 +33,6 @@ from service.api.schemas import (
     Theta,
 )
 from service.api.services import Running
-from service.api.trust import find_class
 from service.errors import Unavailable, Unreadable
 from service.formats import Upload, write_csv
 from service.registry import Registry, Version, VersionReport
@@ -112,9 +111,8 @@ def get_coefficients(upload: Upload, call: Call, place: Place) -> Reply:
     values = limit * len(COEFFICIENT_COLUMNS)
     place.admit(reply_values=values, effort=LOOP_EFFORT + 4 * values)
 
-    reference = None if options.reference is None else find_class(version, options.reference)
     baselines = dict(_baseline(version, pair) for pair in options.baseline)
-    table = coefficient_table(version.model, reference, baselines, options.offset, limit)
+    table = coefficient_table(version.model, options.reference, baselines, options.offset, limit)
     columns = {
         title: [getattr(coefficient, name) for coefficient in table.coefficients]
         for name, title in COEFFICIENT_COLUMNS.items()

@@ -11,7 +11,7 @@ from model_core.features.encoders import Encoders, Part
 from model_core.features.grams import FRAGMENT_MARK
 from model_core.features.numbers import NumberEncoder
 from model_core.features.text import TextEncoder
-from model_core.table import ColumnType, Label, Schema
+from model_core.table import ColumnType, Label, Schema, position_of
 from service.api.exchange import Reply
 from service.api.models import named_version
 from service.api.options import Options, from_query
@@ -19,7 +19,6 @@ from service.api.replies import json_reply
 from service.api.routing import Router
 from service.api.scheduler import LOOP_EFFORT, Call, Place
 from service.api.schemas import Answer
-from service.api.trust import find_class
 from service.formats import Upload
 
 router = Router("Models")
@@ -78,7 +77,8 @@ def get_strongest(upload: Upload, call: Call, place: Place) -> Reply:
     options, version = from_query(StrongestOptions, call.query), named_version(call, place)
     place.admit(reply_values=4 * options.limit, effort=LOOP_EFFORT + version.report.n_features)
     model, encoders = version.model, version.model.encoders
-    label = model.classes[0] if options.label is None else find_class(version, options.label)
+    k = 0 if options.label is None else position_of(options.label, model.classes, "class")
+    label = model.classes[k]
     estimates = model.theta[:, model.classes.index(label)]
     scales = encoders.scales[encoders.intercept :]
     steps = np.divide(1, scales, out=np.zeros(len(scales)), where=scales > 0)  # 0 for a constant

@@ -48,7 +48,8 @@ def score(
     if labels and n_rows > 1:
         labels *= label_size(classes)
     place.admit(reply_values=n_rows * (numbers + labels), effort=n_rows * (len(classes) + labels))
-    return version.model.score(read_rows(data, version, options))
+    probabilities, warnings = version.model.score(read_rows(data, version, options))
+    return probabilities, [*data.warnings, *warnings] if isinstance(data, RawTable) else warnings
 
 
 def tally(winners: Indices, classes: list[Label]) -> dict[Label, int]:

@@ -8,8 +8,8 @@ import orjson
 
 from model_core import evaluation
 from model_core import explain as explaining
-from model_core.errors import InvalidData, quote, quote_some
-from model_core.table import Dataset, Label
+from model_core.errors import InvalidData, quote
+from model_core.table import Dataset
 from service.api import examples
 from service.api.exchange import Reply
 from service.api.options import CompareOptions, EvaluateOptions, ExplainOptions, LabelOptions
@@ -20,7 +20,6 @@ from service.api.scheduler import LOOP_EFFORT, Call, Place
 from service.api.schemas import Evaluation, Explanations, VersionComparison
 from service.api.scoring import label_size, read_request, read_rows, title
 from service.columns import parse_labelled
-from service.errors import did_you_mean
 from service.formats import MatrixData, RawMatrix, RawTable, RowsData, Upload
 from service.registry import Version
 
@@ -46,7 +45,6 @@ def explain(upload: Upload, call: Call, place: Place) -> Reply:
     data, options = read_request(upload, call, place, ExplainOptions)
     version = place.load(options.model, options.version)
     model, columns = version.model, version.layout.columns
-    against = None if options.against is None else find_class(version, options.against)
     words = options.top_words * sum(column.type == "text" for column in columns)
     parts = len(data) * (len(columns) + words + 2)
     place.admit(
@@ -54,7 +52,7 @@ def explain(upload: Upload, call: Call, place: Place) -> Reply:
         effort=CONTRIBUTION_EFFORT * parts + len(data) * len(model.classes),
     )
     rows = read_rows(data, version, options)
-    explanations, warnings = explaining.explain(model, rows, against, options.top_words)
+    explanations, warnings = explaining.explain(model, rows, options.against, options.top_words)
     return json_reply(version, {"explanations": explanations}, warnings)
 
 
@@ -110,22 +108,6 @@ def compare(upload: Upload, call: Call, place: Place) -> Reply:
         "dropped_rows": dropped,
     }
     return Reply(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY), model=first.name)
-
-
-def find_class(version: Version, given: Label) -> Label:
-    """The class that an option names. A query can only spell it as text."""
-    by_text = {_text(label): label for label in version.model.classes}
-    if (text := _text(given)) not in by_text:
-        raise InvalidData(
-            f"{quote(given)} is not a class of {title(version)}, which has "
-            f"{quote_some(by_text.values(), len(by_text))}.{did_you_mean(text, by_text)}",
-            "unknown_class",
-        )
-    return by_text[text]
-
-
-def _text(label: Label) -> str:
-    return str(label).lower() if isinstance(label, bool) else str(label)
 
 
 def _labelled_rows(

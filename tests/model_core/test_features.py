@@ -62,6 +62,11 @@ def test_a_vector_shares_one_scale_and_one_indicator():
     assert [term for term in design if "missing" in term] == ["v is missing"]
 
 
+def test_a_gap_anywhere_in_a_vector_sets_its_indicator():
+    design = design_of(v=("vector", [[1, 2], [2, None], [None, 3], [4, 1]]))
+    assert_array_equal(design["v is missing"], [0, 1, 1, 0])
+
+
 def test_a_date_gives_a_trend_a_month_and_a_weekday():
     design = design_of(day=("date", ["1969-12-31", "2024-02-29", None]))
     assert_allclose(design["day.days"], [-1, 1, 0])

@@ -1,6 +1,7 @@
 """Errors and warnings meant for the caller: each says where, what, and how to mend it."""
 
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from itertools import islice
 
 
@@ -35,3 +36,10 @@ def quote_some(values: Iterable[object], total: int, limit: int = 5) -> str:
     """The first few of `total` values: `'a', 'b' and 3 more`."""
     shown = ", ".join(quote(value) for value in islice(values, limit))
     return shown if total <= limit else f"{shown} and {total - limit:,} more"
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence, with its leading space, that offers the nearest known name; or nothing."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    nearest = get_close_matches(name[:100].lower(), by_lower_case, n=1)
+    return f" Did you mean {quote(by_lower_case[nearest[0]])}?" if nearest else ""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from model_core.arrays import Indices, Matrix, Vector
-from model_core.errors import InvalidData, quote, quote_some
+from model_core.errors import InvalidData, did_you_mean, quote, quote_some
 
 ColumnType: TypeAlias = Literal["number", "category", "text", "date", "vector"]
 Label: TypeAlias = str | int | bool
@@ -132,6 +132,6 @@ def position_of(label: Label, classes: list[Label], option: str) -> int:
             return position
     raise InvalidData(
         f"`{option}` names {quote(label)}, but the classes are "
-        f"{quote_some(classes, len(classes), 10)}.",
+        f"{quote_some(classes, len(classes), 10)}.{did_you_mean(wanted, map(str, classes))}",
         "unknown_class",
     )

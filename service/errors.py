@@ -1,9 +1,6 @@
 """The service's own refusals. `service.api.errors` gives each kind its HTTP status."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
-
-from model_core.errors import SoftmaxError, quote
+from model_core.errors import SoftmaxError
 
 
 class Unreadable(SoftmaxError):
@@ -36,10 +33,3 @@ class Busy(SoftmaxError):
 
 class Unavailable(SoftmaxError):
     """The request is sound, but the store or a worker process failed."""
-
-
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence, with its leading space, that offers the nearest known name; or nothing."""
-    by_lower_case = {candidate.lower(): candidate for candidate in known}
-    nearest = get_close_matches(name[:100].lower(), by_lower_case, n=1)
-    return f" Did you mean {quote(by_lower_case[nearest[0]])}?" if nearest else ""

@@ -7,8 +7,7 @@ from urllib.parse import parse_qs
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from model_core.errors import InvalidData, quote
-from service.errors import did_you_mean
+from model_core.errors import InvalidData, did_you_mean, quote
 from service.formats import ReadOptions
 
 Given = TypeVar("Given", bound=BaseModel)

@@ -78,8 +78,7 @@ def get_strongest(upload: Upload, call: Call, place: Place) -> Reply:
     place.admit(reply_values=4 * options.limit, effort=LOOP_EFFORT + version.report.n_features)
     model, encoders = version.model, version.model.encoders
     k = 0 if options.label is None else position_of(options.label, model.classes, "class")
-    label = model.classes[k]
-    estimates = model.theta[:, model.classes.index(label)]
+    estimates = model.theta[:, k]
     scales = encoders.scales[encoders.intercept :]
     steps = np.divide(1, scales, out=np.zeros(len(scales)), where=scales > 0)  # 0 for a constant
     effects, names = estimates * steps * _is_legible(encoders), model.feature_names
@@ -88,7 +87,7 @@ def get_strongest(upload: Upload, call: Call, place: Place) -> Reply:
         for at in np.argsort(-np.abs(effects), kind="stable")[: options.limit]
         if effects[at]
     ]
-    return json_reply(version, {"class": label, "terms": terms})
+    return json_reply(version, {"class": model.classes[k], "terms": terms})
 
 
 def _is_legible(encoders: Encoders) -> Mask:

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from model_core.errors import InvalidData, quote, quote_some
-from service.errors import did_you_mean
+from model_core.errors import InvalidData, did_you_mean, quote, quote_some
 from service.formats.raw import name_key
 
 

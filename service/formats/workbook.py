@@ -8,8 +8,7 @@ from zipfile import ZipFile
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from model_core.errors import InvalidData, quote, quote_some
-from service.errors import did_you_mean
+from model_core.errors import InvalidData, did_you_mean, quote, quote_some
 from service.formats import grid
 from service.formats.compression import require_within
 from service.formats.options import ReadOptions

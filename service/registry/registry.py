@@ -6,8 +6,8 @@ from contextlib import suppress
 from difflib import get_close_matches
 from typing import Self
 
-from model_core.errors import InvalidData, SoftmaxError, quote, quote_some
-from service.errors import Conflict, NotFound, Unavailable, did_you_mean
+from model_core.errors import InvalidData, SoftmaxError, did_you_mean, quote, quote_some
+from service.errors import Conflict, NotFound, Unavailable
 from service.limits import MIB
 from service.registry.log import Entry, Log, ModelState, check_spelling, is_name
 from service.registry.manifest import Draft, Files, Version, read_files, write_files

@@ -37,6 +37,13 @@ def test_a_form_carries_the_file_and_the_options(client, name):
     assert {c["name"] for c in report["columns"] if c["type"] == "ignored"} == {"year", "sex"}
 
 
+def test_rows_that_end_early_are_answered_with_a_warning(client, penguins):
+    header, first, *_ = PENGUINS.splitlines()
+    rows = b"\n".join([header, first, *[first.rpartition(b",")[0]] * 2])
+    reply = ok(post(client, "/predict", rows, model=penguins))
+    assert reply["warnings"][0].startswith("2 of the rows end early")
+
+
 def test_columns_match_by_name(client, penguins):
     shuffled = dict(reversed(PENGUIN.items())) | {"note": "extra", "year": "2008"}
     assert_allclose(

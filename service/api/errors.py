@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from model_core.errors import InvalidData, SoftmaxError, TooLarge, quote
+from model_core.errors import InvalidData, SoftmaxError, TooLarge, did_you_mean, quote
 from service import errors
 from service.api.exchange import Exchange, Header, Reply
 from service.api.options import refusal_of
@@ -63,7 +63,7 @@ def _classify(error: Exception, exchange: Exchange) -> tuple[int, SoftmaxError]:
             message = f"{quote(exchange.path)} does not take {exchange.method}. See /docs."
             return 405, SoftmaxError(message, "method_not_allowed")
         case HTTPException():
-            hint = errors.did_you_mean(exchange.path, exchange.app.openapi()["paths"])
+            hint = did_you_mean(exchange.path, exchange.app.openapi()["paths"])
             message = f"There is no route {quote(exchange.path)}.{hint} /docs lists them all."
             return 404, SoftmaxError(message, "route_not_found")
         case ClientDisconnect():

@@ -113,7 +113,8 @@ class Scheduler:
 
     async def _in_process(self, work: Work[Result], spool: Spool, call: Call) -> Result:
         def run() -> Result:
-            return self._process.call(_work_here, spool, work, call, self._settings)
+            result: Result = self._process.call(_work_here, spool, work, call, self._settings)
+            return result
 
         return await asyncio.get_running_loop().run_in_executor(self._process_queue, run)
 

@@ -50,5 +50,5 @@ def race(problem, cache: Path):
 
     if setup is None:
         return run_ours(), float("inf"), "none gets there"
-    setup = with_best_threads(setup, problem, target)
-    return *interleave(run_ours, lambda: setup.run(problem)[0]), setup
+    setup, run_peer = with_best_threads(setup, problem, target)
+    return *interleave(run_ours, run_peer), setup

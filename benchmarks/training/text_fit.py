@@ -38,7 +38,7 @@ def race(path, cache):
         return time.perf_counter() - started, problem.objective(model.theta, model.intercept)
 
     setup, target = peer_setup(problem, lambda _: ours(tol=1e-8)[1], cache)
-    setup = with_best_threads(setup, problem, target)
+    setup, fit_peer = with_best_threads(setup, problem, target)
 
     def run_ours():
         seconds, value = ours()
@@ -48,7 +48,7 @@ def race(path, cache):
     def run_peer():
         started = time.perf_counter()
         text_features(texts).fit_transform(texts)
-        return time.perf_counter() - started + setup.run(problem)[0]
+        return time.perf_counter() - started + fit_peer()
 
     return *interleave(run_ours, run_peer), setup
 

@@ -42,7 +42,7 @@ class Answers:
             self._of_witnesses = self._answer(
                 body | {"content": piece.witnesses_alone}, piece.options, 0
             )
-        self.warnings.add(warnings, piece, self._of_witnesses or ())
+        self.warnings.add([*piece.warnings, *warnings], piece, self._of_witnesses or ())
 
     def _answer(
         self, body: dict[str, Any], options: dict[str, str], n_rows: int | None

@@ -30,6 +30,8 @@ class Connection:
                 "Start the service with `softmax serve`, or set --url.",
                 Exit.UNAVAILABLE,
             ) from None
+        # A response and its stream refer to each other, which would keep both bodies in memory.
+        response.stream = httpx.ByteStream(b"")
         if not response.is_success:
             raise self._refusal(response)
         return response

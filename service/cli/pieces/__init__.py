@@ -17,6 +17,7 @@ class Piece:
     witnesses: tuple[int, ...] = ()  # the number of each in the file
     witnesses_alone: bytes = b""  # a body of those only
     options: dict[str, str] = field(default_factory=dict)  # how to read it
+    warnings: list[str] = field(default_factory=list)  # about the file, which no piece shows
 
     def row_in_file(self, row: int) -> int:
         return (

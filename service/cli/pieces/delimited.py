@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice, repeat
 from tempfile import TemporaryFile
 from typing import IO
@@ -14,7 +15,14 @@ from service.cli.failures import Failure
 from service.cli.pieces import MAX_ROWS, Piece
 from service.cli.pieces.witnesses import Witnesses
 from service.formats import ReadOptions, grid
-from service.formats.delimited import ENCODINGS, _find_delimiter, _ragged, _telling_fields, _top
+from service.formats.delimited import (
+    ENCODINGS,
+    _find_delimiter,
+    _has_row_names,
+    _ragged,
+    _telling_fields,
+    _top,
+)
 
 Row = list[str]
 
@@ -27,8 +35,9 @@ def cut(file: IO[bytes], encoding: str | None, options: ReadOptions, size: int) 
         return  # the server says what is wrong with it
     with TemporaryFile() as waiting:
         witnesses, extents, n_rows = Witnesses(), [], 0
+        warnings: list[str] = []
         try:
-            header, delimiter, rows = _read(_lines(file, encoding), options)
+            header, delimiter, rows = _read(_lines(file, encoding), options, warnings)
             for batch in _batches(rows, size):
                 witnesses.add(batch, n_rows)
                 extents.append((waiting.write(_written(batch, delimiter)), len(batch), n_rows))
@@ -52,6 +61,7 @@ def cut(file: IO[bytes], encoding: str | None, options: ReadOptions, size: int) 
                 witnesses=numbers,
                 witnesses_alone=above + below,
                 options=reading,
+                warnings=warnings,
             )
 
 
@@ -78,7 +88,9 @@ def _lines(file: IO[bytes], encoding: str) -> Iterator[str]:
             text.detach()  # or it would close the file
 
 
-def _read(lines: Iterator[str], options: ReadOptions) -> tuple[Row | None, str, Iterator[Row]]:
+def _read(
+    lines: Iterator[str], options: ReadOptions, warnings: list[str]
+) -> tuple[Row | None, str, Iterator[Row]]:
     """The header, if there is one, the delimiter, and the rows of the table."""
     first, length = [], 0
     for line in islice(lines, TOP_LINES):
@@ -92,20 +104,23 @@ def _read(lines: Iterator[str], options: ReadOptions) -> tuple[Row | None, str, 
     if header_row is None:
         header_row = grid.find_header([[], *top[1:]] if hint else top)
 
-    def split(*, strict: bool) -> Iterator[Row]:
-        return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-    above = list(islice(split(strict=False), header_row))
+    split = partial(csv.reader, lines, delimiter=delimiter, skipinitialspace=True)
+    above = list(islice(titles := split(strict=False), header_row))
     header = above[-1] if above else [""] * max(map(len, top), default=0)
-    rows = _without_blank_end(_full_rows(split(strict=True), header, delimiter))
+    start = len("".join(first[: titles.line_num]).encode())
+    if _has_row_names(text, start, delimiter, len(header)):
+        header = ["", *header]
+    rows = _without_blank_end(_full_rows(split(strict=True), header, delimiter, warnings))
     return header if above else None, delimiter, rows
 
 
-def _full_rows(rows: Iterator[Row], header: Row, delimiter: str) -> Iterator[Row]:
+def _full_rows(
+    rows: Iterator[Row], header: Row, delimiter: str, warnings: list[str]
+) -> Iterator[Row]:
     """The rows that the server would find, each as wide as the header."""
     width = len(header)
     named = max((at for at, name in enumerate(header, 1) if name.strip()), default=width)
-    n_rows, n_open_ended, first_short = 0, 0, None
+    n_rows, n_short, n_open_ended, first_short = 0, 0, 0, None
     try:
         for row in rows if width else ():
             if len(row) != width:
@@ -115,6 +130,7 @@ def _full_rows(rows: Iterator[Row], header: Row, delimiter: str) -> Iterator[Row
                     raise _ragged(n_rows + 1, row, named, delimiter)
                 if 0 < len(row) < named:
                     first_short = first_short or _ragged(n_rows + 1, row, named, delimiter)
+                    n_short += 1
                 row = (row + [""] * width)[:width]
             n_rows += 1
             n_open_ended += not row[named - 1]
@@ -126,6 +142,8 @@ def _full_rows(rows: Iterator[Row], header: Row, delimiter: str) -> Iterator[Row
         ) from None
     if first_short and n_open_ended < max(2, n_rows / 10):
         raise first_short
+    if n_short:
+        warnings.append(f"{n_short:,} of the rows end early; their last fields are read as empty.")
 
 
 def _without_blank_end(rows: Iterator[Row]) -> Iterator[Row]:

@@ -1,9 +1,11 @@
 """However a file is cut, `softmax predict` says what one upload of the whole of it would."""
 
 import csv
+import gc
 import gzip
 import io
 import json
+import os
 import tracemalloc
 
 import numpy as np
@@ -88,6 +90,10 @@ READABLE = {
         "cp1252"
     ),
     "Windows-1251": table({(29, "city"): "Москва"}).encode("cp1251"),
+    "R's write.table": "".join(
+        ['"amount" "day" "city" "note"\n']
+        + [f'"{n}" {n}.5 "1/10/2024" "Oslo" "my parcel"\n' for n in range(1, 31)]
+    ).encode(),
     "gzip": gzip.compress(table().encode()),
     "blank lines and empty rows": (
         table().replace("parcel\n", "parcel\n\n,,,\n") + ",,,\n\n"
@@ -214,16 +220,18 @@ def test_a_pipe_keeps_its_version_through_a_promotion_and_may_be_closed(spawn, c
     assert np.ptp([float(line.split(b",")[0]) for line in answers]) < 1e-9
 
 
-def test_memory_does_not_grow_with_the_file(tmp_path):
+def test_memory_does_not_grow_with_the_file(softmax, penguins, tmp_path):
     def peak(copies):
         header, rows = PENGUINS.split(b"\n", 1)
         (file := tmp_path / "long.csv").write_bytes(header + b"\n" + rows * copies)
+        gc.disable()  # what only a collection frees can pile up for long
         tracemalloc.start()
-        with opened(file, None) as source:
-            assert sum(piece.n_rows for piece in cut(source, {}, 20_000)) == 344 * copies
-        most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return most
+        try:
+            softmax("predict", file, "-m", penguins, "--chunk-bytes", 50_000, "-o", os.devnull)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+            gc.enable()
 
-    peak(2)  # whatever loads on first use
-    assert peak(150) < 1.3 * peak(15)
+    peak(4)  # whatever loads on first use
+    assert peak(100) < 1.3 * peak(15)

@@ -6,6 +6,7 @@ import { counted } from "../format.js";
 const list = (texts) =>
   h(
     "ul",
+    { tabindex: 0 }, // a long list scrolls
     texts.map((text) => h("li", text)),
   );
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,11 @@ from service.columns import Layout, parse
 from service.columns.labels import match_labels
 from service.columns.reader import Reader
 from service.formats import ReadOptions
+from service.runtime import tune_for_serving
+
+# A worker is like a server: many small products, whose memory is best kept for the next. Dask has
+# malloc return it at once, which makes a pass over the rows three times as slow.
+_tune_worker = cache(tune_for_serving)
 
 
 @dataclass(frozen=True)
@@ -134,6 +140,7 @@ class Encoding:
 
     def shard(self, partition: Partition) -> Shard | None:
         """None if no row has both a label and a weight."""
+        _tune_worker()
         reading, is_kept = self.reading, self.class_weights > 0
         rows, targets, weights, _ = reading.labelled(partition)
         wanted = is_kept[targets]
@@ -166,6 +173,7 @@ def has_rows(shard: Shard | None) -> list[bool]:
 
 
 def terms(terms_of: Callable[[Block], Terms], holding_out: bool, shard: Shard) -> Terms:
+    _tune_worker()
     with np.errstate(all="ignore"):  # a trial step may overflow; the solver sees that in its value
         return LocalRows(shard.rows(holding_out), shard.n_classes).total(terms_of)
 

@@ -77,6 +77,9 @@ DATES = Notation(
     lambda column, order, _: bulk.dates(column, order),
 )
 
+GROUPED = {mark: rf"^\W*[1-9]\d?\d?[{mark}]\d\d\d(?:\D|$)" for mark in ".,"}  # as in 1,234
+SHORT_WHOLE = r"^\W*[1-9]\d\d?\s*$"
+
 
 def usual_decimal(
     table: RawTable, names: list[str], trained: str | None, trained_delimiter: str | None
@@ -87,8 +90,7 @@ def usual_decimal(
     columns = [table.columns[name] for name in names]
 
     def grouped_by(mark: str) -> list[Cells]:
-        pattern = rf"^\W*[1-9]\d?\d?[{mark}]\d\d\d(?:\D|$)"
-        return [column for column in columns if bulk.matches(column, pattern)]
+        return [column for column in columns if bulk.matches(column, GROUPED[mark])]
 
     if trained:
         # A file from another locale must not have its decimal mark taken for thousands.
@@ -97,7 +99,7 @@ def usual_decimal(
     if implied:
         return "." if implied == "." else None
     # 2.800 alone has a decimal point, but beside 190 it may well be the larger number.
-    beside_whole = any(bulk.matches(column, r"^\W*[1-9]\d\d?\s*$") for column in grouped_by("."))
+    beside_whole = any(bulk.matches(column, SHORT_WHOLE) for column in grouped_by("."))
     return None if beside_whole or grouped_by(",") else "."
 
 

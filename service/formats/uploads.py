@@ -66,7 +66,7 @@ def decode(
     upload: Upload, max_bytes: int, options: ReadOptions | Mapping[str, Any] | None = None
 ) -> Payload:
     """The data in a request. Reading options in a form replace those in `options`."""
-    body, declared = decompress(upload, max_bytes), _declared(upload.content_type)
+    body, declared = decompress(upload, max_bytes), declared_type(upload.content_type)
     if declared.format != "form":
         return _read(body, declared, max_bytes, options)
     files, fields = multipart.read(body, declared.boundary)
@@ -83,7 +83,7 @@ def decode(
 
 def body_options(upload: Upload, max_bytes: int) -> dict[str, Any]:
     """What `decode(...).options` would be, without reading the data."""
-    declared = _declared(upload.content_type)
+    declared = declared_type(upload.content_type)
     if declared.format == "form":
         files, fields = multipart.read(decompress(upload, max_bytes), declared.boundary)
         part = files["file"]
@@ -94,11 +94,11 @@ def body_options(upload: Upload, max_bytes: int) -> dict[str, Any]:
 def _json_options(upload: Upload, declared: _Declared, max_bytes: int) -> dict[str, Any]:
     if declared.format not in ("json", ""):
         return {}
-    if not upload.content_encoding and _format(peek(upload.body), declared) != "json":
+    if not upload.content_encoding and format_of(peek(upload.body), declared) != "json":
         return {}
     body = decompress(upload, max_bytes)
     try:
-        return json_body.read_options(body) if _format(body, declared) == "json" else {}
+        return json_body.read_options(body) if format_of(body, declared) == "json" else {}
     except Unreadable:
         if json_lines.recognise(body):
             return {}
@@ -111,7 +111,7 @@ def _read(
     max_bytes: int,
     options: ReadOptions | Mapping[str, Any] | None,
 ) -> Payload:
-    match _format(body, declared):
+    match format_of(body, declared):
         case "json":
             try:
                 return json_body.read(body)
@@ -142,7 +142,7 @@ def _read(
     )
 
 
-def _format(body: bytes, declared: _Declared) -> str:
+def format_of(body: bytes, declared: _Declared) -> str:
     if not body:
         raise Unreadable(
             "The body is empty. Send the data as JSON or as a file "
@@ -155,7 +155,7 @@ def _format(body: bytes, declared: _Declared) -> str:
 
 
 @lru_cache(maxsize=64)
-def _declared(content_type: str) -> _Declared:
+def declared_type(content_type: str) -> _Declared:
     with reading("Content-Type"):
         raw_type, parameters = parse_options_header(content_type)
     media_type = raw_type.decode("latin-1").lower()
@@ -173,7 +173,7 @@ def _declared(content_type: str) -> _Declared:
 
 
 def _declared_by(part: multipart.Part) -> _Declared:
-    declared = _declared(part.header(b"content-type"))
+    declared = declared_type(part.header(b"content-type"))
     if declared.format not in ("", "form"):
         return declared
     name = PurePosixPath(part.disposition(b"filename").lower().removesuffix(".gz"))

@@ -16,7 +16,7 @@ from service.cli.pieces import MAX_ROWS, Piece, binary, delimited
 from service.cli.source import Source
 from service.formats import ReadOptions, json_lines
 from service.formats.compression import GZIP
-from service.formats.uploads import _declared, _format
+from service.formats.uploads import declared_type, format_of
 
 
 def cut(source: Source, query: Query, size: int) -> Iterator[Piece]:
@@ -27,7 +27,7 @@ def cut(source: Source, query: Query, size: int) -> Iterator[Piece]:
         file.seek(0)
         if len(head) <= size:
             return
-        match _format(head, _declared(source.content_type)):
+        match format_of(head, declared_type(source.content_type)):
             case "csv":
                 given = {name: v if len(v) > 1 else v[0] for name, v in query.items()}
                 yield from delimited.cut(file, source.encoding, validate(ReadOptions, given), size)

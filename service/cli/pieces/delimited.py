@@ -2,9 +2,7 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import chain, islice, repeat
 from tempfile import TemporaryFile
 from typing import IO
@@ -14,15 +12,9 @@ import chardet
 from service.cli.failures import Failure
 from service.cli.pieces import MAX_ROWS, Piece
 from service.cli.pieces.witnesses import Witnesses
-from service.formats import ReadOptions, grid
-from service.formats.delimited import (
-    ENCODINGS,
-    _find_delimiter,
-    _has_row_names,
-    _ragged,
-    _telling_fields,
-    _top,
-)
+from service.formats import ReadOptions
+from service.formats.csv_outline import Outline
+from service.formats.delimited import ENCODINGS, telling_fields
 
 Row = list[str]
 
@@ -70,10 +62,8 @@ def _find_encoding(file: IO[bytes]) -> str | None:
     sample = file.read(1024)
     if b"\0" not in sample:
         telling = (line for line in _lines(file, "latin-1") if not line.isascii())
-        lines = b"".join(
-            _telling_fields(t.encode("latin-1")) + b"\n" for t in islice(telling, 1000)
-        )
-        sample = _telling_fields(lines) or sample
+        lines = b"".join(telling_fields(t.encode("latin-1")) + b"\n" for t in islice(telling, 1000))
+        sample = telling_fields(lines) or sample
     return chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
 
 
@@ -97,59 +87,17 @@ def _read(
         first.append(line)
         if (length := length + len(line)) > TOP_CHARACTERS:
             break
-    text, lines = "".join(first).encode(), chain(first, lines)
-    hint = re.match(rb'"?sep=([\t -/:-@|])"?\n', text)
-    delimiter = options.delimiter or (hint[1].decode() if hint else _find_delimiter(text))
-    top, header_row = _top(text, delimiter), options.header_row
-    if header_row is None:
-        header_row = grid.find_header([[], *top[1:]] if hint else top)
-
-    split = partial(csv.reader, lines, delimiter=delimiter, skipinitialspace=True)
-    above = list(islice(titles := split(strict=False), header_row))
-    header = above[-1] if above else [""] * max(map(len, top), default=0)
-    start = len("".join(first[: titles.line_num]).encode())
-    if _has_row_names(text, start, delimiter, len(header)):
-        header = ["", *header]
-    rows = _without_blank_end(_full_rows(split(strict=True), header, delimiter, warnings))
-    return header if above else None, delimiter, rows
-
-
-def _full_rows(
-    rows: Iterator[Row], header: Row, delimiter: str, warnings: list[str]
-) -> Iterator[Row]:
-    """The rows that the server would find, each as wide as the header."""
-    width = len(header)
-    named = max((at for at, name in enumerate(header, 1) if name.strip()), default=width)
-    n_rows, n_short, n_open_ended, first_short = 0, 0, 0, None
-    try:
-        for row in rows if width else ():
-            if len(row) != width:
-                if width > 1 and 2 * len(row) <= width and _is_blank(row):
-                    continue
-                if 0 < 2 * len(row) <= named or not _is_blank(row[width:]):
-                    raise _ragged(n_rows + 1, row, named, delimiter)
-                if 0 < len(row) < named:
-                    first_short = first_short or _ragged(n_rows + 1, row, named, delimiter)
-                    n_short += 1
-                row = (row + [""] * width)[:width]
-            n_rows += 1
-            n_open_ended += not row[named - 1]
-            yield row
-    except csv.Error:
-        raise Failure(
-            f"Row {n_rows + 1} has a quoted field that is never closed, or has text after its "
-            'closing quote. Put the whole field in quotes, and write a quote inside it as "".'
-        ) from None
-    if first_short and n_open_ended < max(2, n_rows / 10):
-        raise first_short
-    if n_short:
-        warnings.append(f"{n_short:,} of the rows end early; their last fields are read as empty.")
+    text = "".join(first).encode()
+    outline = Outline.of(text, options)
+    below = chain(map(bytes.decode, io.BytesIO(text[outline.start :])), lines)
+    rows = _without_blank_end(outline.rows(below, warnings))
+    return outline.header if outline.header_row else None, outline.delimiter, rows
 
 
 def _without_blank_end(rows: Iterator[Row]) -> Iterator[Row]:
     n_blank = 0
     for row in rows:
-        if not row[0].strip() and _is_blank(row):
+        if not row[0].strip() and not "".join(row).strip():
             n_blank += 1
             continue
         if n_blank:
@@ -180,7 +128,3 @@ def _written(rows: Iterable[Row], delimiter: str) -> bytes:
         quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL,
     ).writerows(rows)
     return text.getvalue().encode()
-
-
-def _is_blank(row: Row) -> bool:
-    return not "".join(row).strip()

@@ -12,19 +12,13 @@ import polars as pl
 
 from model_core.arrays import Mask
 from service.columns import bulk, inference
-from service.columns.notation import DATES, NUMBERS
+from service.columns.notation import DATES, GROUPED, NUMBERS, SHORT_WHOLE
 from service.columns.reader import Reader
 from service.formats import RawTable, ReadOptions
 
 # The first keeps an unnamed column from being dropped as empty. The others tell `usual_decimal`
 # whether a mark may stand between thousands.
-SHAPES = (
-    r"\S",
-    *(rf"^\W*[1-9]\d?\d?[{mark}]\d\d\d(?:\D|$)" for mark in ".,"),
-    r"^\W*[1-9]\d\d?\s*$",
-    NUMBERS.matters,
-    DATES.matters,
-)
+SHAPES = (r"\S", *GROUPED.values(), SHORT_WHOLE, NUMBERS.matters, DATES.matters)
 
 
 class Witnesses:

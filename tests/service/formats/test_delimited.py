@@ -128,7 +128,7 @@ def test_polars_agrees_with_the_csv_module_or_declines(rows, end, title, first):
 
 
 def test_a_long_regular_file_does_not_need_the_csv_module():
-    with mock.patch.object(delimited, "_read_any", side_effect=AssertionError):
+    with mock.patch.object(delimited.Outline, "rows", side_effect=AssertionError):
         table = read("Title\n\na,b\n" + '1234,"x,\n""y"""\n' * 500 + "\n\n")
     assert table == {"a": ["1234"] * 500, "b": ['x,\n"y"'] * 500}
 

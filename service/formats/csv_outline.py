@@ -1,0 +1,131 @@
+"""Where a CSV file's header and rows are. The command line, which streams, asks here too."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Self
+
+from model_core.errors import quote
+from service.errors import Unreadable
+from service.formats import grid
+from service.formats.options import ReadOptions
+from service.formats.raw import require_few_columns
+
+DELIMITERS = "\t;,|"  # in a tie the earlier wins: commas also stand in numbers and in prose
+ONE_COLUMN = "\x1f"  # stands in for the delimiter of a file that has none
+
+_SPACED_NAMES = re.compile(rb'"[^"\n]*"(?: "[^"\n]*")+\n')  # as R's write.table begins
+
+csv.field_size_limit(2**31 - 1)  # the limit on the body is the only one
+
+
+@dataclass(frozen=True)
+class Outline:
+    delimiter: str
+    header_row: int  # from 1; 0 if there is none
+    header: list[str]
+    start: int  # the first byte below the header
+
+    @classmethod
+    def of(cls, text: bytes, options: ReadOptions) -> Self:
+        """`text` is the file or its first lines, in UTF-8 with plain line ends."""
+        hint = re.match(rb'"?sep=([\t -/:-@|])"?\n', text)  # Excel's way to name the delimiter
+        delimiter = options.delimiter or (hint[1].decode() if hint else _find_delimiter(text))
+        top, header_row = _top(text, delimiter), options.header_row
+        if header_row is None:
+            header_row = grid.find_header([[], *top[1:]] if hint else top)
+        stream = io.BytesIO(text)
+        above = list(islice(_split(map(bytes.decode, stream), delimiter, strict=False), header_row))
+        header = above[-1] if above else [""] * max(map(len, top), default=0)
+        if _has_row_names(text, stream.tell(), delimiter, len(header)):
+            header = ["", *header]
+        require_few_columns(len(header))
+        return cls(delimiter, header_row, header, stream.tell())
+
+    def rows(self, lines: Iterable[str], warnings: list[str]) -> Iterator[list[str]]:
+        """The lines from `start` on, as rows of the header's width.
+
+        Only empty fields at a row's end may be added or left out.
+        """
+        width = len(self.header)
+        named = max((at for at, name in enumerate(self.header, 1) if name.strip()), default=width)
+        n_rows, n_short, n_open_ended, first_short = 0, 0, 0, None
+        try:
+            for row in _split(lines, self.delimiter, strict=True) if width else ():
+                if len(row) != width:
+                    if width > 1 and 2 * len(row) <= width and not "".join(row).strip():
+                        continue
+                    if 0 < 2 * len(row) <= named or "".join(row[width:]).strip():
+                        raise _ragged(n_rows + 1, row, named, self.delimiter)
+                    if 0 < len(row) < named:
+                        first_short = first_short or _ragged(n_rows + 1, row, named, self.delimiter)
+                        n_short += 1
+                    row = (row + [""] * width)[:width]
+                n_rows += 1
+                n_open_ended += not row[named - 1]
+                yield row
+        except csv.Error:
+            raise Unreadable(
+                f"Row {n_rows + 1} has a quoted field that is never closed, or has text after its "
+                'closing quote. Put the whole field in quotes, and write a quote inside it as "".',
+                "bad_quotes",
+            ) from None
+        if first_short:
+            # Unless the last column is often empty, a short row more likely lost a field elsewhere.
+            if n_open_ended < max(2, n_rows / 10):
+                raise first_short
+            warnings.append(
+                f"{n_short:,} of the rows end early; their last fields are read as empty."
+            )
+
+
+def _split(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _top(text: bytes, delimiter: str) -> list[list[str]]:
+    stream, rows = io.BytesIO(text), []
+    for row in islice(_split(map(bytes.decode, stream), delimiter, strict=False), grid.TOP_ROWS):
+        require_few_columns(len(row))
+        rows.append(row)
+    return rows
+
+
+def _find_delimiter(text: bytes) -> str:
+    """The mark that splits most of the first rows into the same number of fields."""
+    if _SPACED_NAMES.match(text):
+        return " "
+    best, best_share = ONE_COLUMN, 0.0
+    for mark in DELIMITERS:
+        if text.find(mark.encode(), 0, 1 << 20) < 0:
+            continue
+        widths = [len(row) for row in _top(text, mark) if len(row) > 1 or "".join(row).strip()]
+        counts = Counter(width for width in widths if width > 1)
+        share = max(counts.values(), default=0) / (len(widths) + 1)  # more rows weigh more
+        # Under a first line that it does not split, a mark must split a table of its own.
+        if share > best_share and (widths[0] > 1 or (share >= 0.4 and counts.total() > 1)):
+            best, best_share = mark, share
+    return best
+
+
+def _has_row_names(text: bytes, start: int, delimiter: str, width: int) -> bool:
+    """R's write.table begins each row with its quoted name, and gives that column no heading."""
+    # With commas, one field too many is more likely a decimal comma that lacks its quotes.
+    if delimiter == "," or not (text.startswith(b'"') and text.startswith(b'"', start)):
+        return False
+    rows = [row for row in _top(text, delimiter)[1:] if row]
+    is_wider = all(len(row) == width + 1 and row[-1] for row in rows)
+    return is_wider and len({row[0] for row in rows}) == len(rows) > 0
+
+
+def _ragged(number: int, row: list[str], width: int, delimiter: str) -> Unreadable:
+    return Unreadable(
+        f"Row {number} has {len(row):,} fields, but the header has {width:,}: "
+        f"{quote(delimiter.join(row))}. Put quotes around a value that holds {delimiter!r}, and "
+        "leave a missing one empty. If the file was split wrongly, set delimiter or header_row.",
+        "ragged_row",
+    )

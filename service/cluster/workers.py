@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import dask.config
 from distributed import Client, Future, KilledWorker
 from distributed.client import FutureCancelledError
+from distributed.comm import CommClosedError
 
 from service.errors import Unavailable
 
@@ -97,7 +98,7 @@ def connect(scheduler: str) -> Iterator[Workers]:
         _require_same_release(client)
         try:
             yield Workers(client)
-        except FutureCancelledError as error:
+        except (FutureCancelledError, CommClosedError) as error:
             raise Unavailable(
                 f"The scheduler at {scheduler} went away. Nothing was stored: train again.",
                 "no_scheduler",

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import dask.config
 from distributed import Client, Future, KilledWorker
 from distributed.client import FutureCancelledError
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from service.errors import Unavailable
 

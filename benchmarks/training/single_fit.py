@@ -34,9 +34,14 @@ def interleave(run_ours, run_peer, budget=4.0):
     """Median seconds of each, over as many alternating rounds as `budget` seconds allow."""
     rounds, started = [], time.perf_counter()
     while not rounds or (time.perf_counter() - started < budget and len(rounds) < 25):
-        rounds.append((run_ours(), run_peer()))
-        time.sleep(0.15)  # the peer's idle BLAS threads spin on for a moment
+        rounds.append((_settled(run_ours), _settled(run_peer)))
     return [median(seconds) for seconds in zip(*rounds, strict=True)]
+
+
+def _settled(run):
+    time.sleep(0.1)  # the other side's idle BLAS threads spin on for a moment
+    seconds = run()
+    return run() if seconds < 0.5 else seconds  # after a pause, a short run mostly times the waking
 
 
 def race(problem, cache: Path):

@@ -14,6 +14,7 @@ from model_core.solvers.preconditioner import Preconditioner, plan_for
 from model_core.solvers.result import Fit, Run
 
 _TINY_HESSIAN_COST = 4e6  # multiplications; below this, Newton's steps are the cheaper ones
+_HOPELESS = {4: 1e-5, 8: 1e-11}  # estimated gap over allowed gap, by bytes per number
 _PATIENCE = 200  # iterations, after which an exact Hessian is worth its price
 
 
@@ -42,7 +43,7 @@ def _quasi_newton(
     plan = plan_for(objective.rows.shape)
     patience = _PATIENCE if point.theta.size <= newton.LARGEST_HESSIAN else math.inf
     # The certificate is blind without a penalty, and needs ever more digits as λ shrinks.
-    hopeless = 1e-5 if objective.l2 else 0.1
+    hopeless = _HOPELESS[point.theta.itemsize] if objective.l2 else 0.1
     length = 10 if point.theta.size < 2**20 else 5
     interval = max(2, 0.6 * plan.cost)  # iterations between builds
     while len(run.values) <= patience:

@@ -49,8 +49,11 @@ def declare(reader: Reader, name: str, type: ColumnType) -> Finding:
 
 
 def infer(reader: Reader, name: str, *, wanted: bool, alone: bool) -> Finding:
-    """A `wanted` column is never taken for an id. One that is `alone` is the only input."""
-    some = _filled_sample(reader, name)
+    """A `wanted` column is never taken for an id or a stray note. One that is `alone` is the only input."""
+    written = bulk.sample(reader.table.columns[name])
+    some = [cell for cell in written if not cells.is_gap(cell)]
+    if len(some) == len(written) == 1 and len(reader.table) >= FEW and not (wanted or alone):
+        return Finding("ignored", "filled in only one row", surprising=True)
     if width := _common_width(some):
         return Finding("vector", f"arrays of {width:,} numbers", width=width)
     if 2 * sum(isinstance(cell, list | dict) for cell in some) > len(some):

@@ -10,7 +10,7 @@ import polars as pl
 from model_core.arrays import Indices
 from model_core.errors import InvalidData, quote, quote_some
 from model_core.table import Column, ColumnType, Dataset, Schema, Table
-from service.columns import inference, labelled, labels, names, spellings
+from service.columns import inference, keys, labelled, labels, names, spellings
 from service.columns.inference import Finding
 from service.columns.layout import Layout
 from service.columns.options import ColumnOptions
@@ -37,6 +37,7 @@ def read_training(data: RawTable | RawMatrix, options: ColumnOptions) -> Trainin
         labelled.refuse_weight_column(options.weight)
         (table, target, weight), warnings = labelled.beside(data), list[str]()
     else:
+        keys.refuse_misspelt(data, {*options.ignore, *options.types, *(options.features or ())})
         table, warnings = labelled.only_examples(data)
         target = labelled.find_target(table, options.target)
         weight = options.weight and names.find(options.weight, table.columns, "weight")

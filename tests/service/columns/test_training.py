@@ -236,3 +236,37 @@ def test_a_column_is_not_taken_for_an_id_in_silence_unless_it_is_named_like_one(
     assert train(file_of(user_id=times, time=times)).warnings == [
         "Column 'time' was ignored (an id: its values hardly repeat)."
     ]
+
+
+def records(**odd_one):
+    rows = [{"spend": n % 7, "age": n % 5, "y": "ab"[n % 2]} for n in range(30)]
+    rows[11] = odd_one
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("odd_one", "named"),
+    [
+        ({"spnd": 3, "age": 2, "y": "a"}, "'spnd' where most rows have 'spend'"),
+        ({"spend": 3, "aeg": 2, "y": "a"}, "'aeg' where most rows have 'age'"),
+    ],
+)
+def test_a_misspelt_key_is_refused(train, odd_one, named):
+    with pytest.raises(InvalidData, match=f"Row 12 has the key {named}"):
+        train(records(**odd_one))
+
+
+def test_a_key_that_looks_misspelt_can_be_declared(train):
+    training = train(records(spnd=3, age=2, y="a"), types={"spnd": "number"})
+    assert training.layout.names == ["spend", "age", "spnd"]
+
+
+def test_keys_of_a_series_are_no_misspellings(train):
+    rows = [{f"answer{1 + (n % 10 == 0)}": n % 7, "y": "ab"[n % 2]} for n in range(30)]
+    assert sorted(train(rows).layout.names) == ["answer1", "answer2"]
+
+
+def test_a_stray_key_in_one_row_is_no_input(train):
+    training = train(records(spend=3, age=2, note="checked", y="a"))
+    assert training.layout.names == ["spend", "age"]
+    assert training.warnings == ["Column 'note' was ignored (filled in only one row)."]

@@ -39,18 +39,29 @@ _SIGNED = {
     for mark, digits in DIGITS.items()
 }
 _TO_PLAIN = {mark: str.maketrans(mark, ".", groups) for mark, groups in GROUP_MARKS.items()}
+_CURRENCIES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr"
 _UNIT = re.compile(
-    r"[-+−(]?(?:((?:[A-Z]{1,2})?[$€£¥₹₩₽]) ?[-−]?[\d.,][\d.,' ]*"
+    rf"[-+−(]?(?:((?:[A-Z]{{1,2}})?[$€£¥₹₩₽]|{_CURRENCIES}) ?[-−(]?[\d.,][\d.,' ]*"
     r"|[\d.,][\d.,' ]*((?:[^\W\d]|[%‰°$€£¥₹₩₽])[^\d\s()]{0,7}(?:(?<=[mt])[23])?))\)?"
 )
 # Is a bare 12 in a column of percentages 12% or 1,200%? With these, a number must carry its unit.
-SCALES = frozenset({"%", "‰", "k", "K", "M", "B", "bn"})
+SCALES = frozenset(
+    {"%", "‰", "k", "K", "m", "M", "mn", "MM", "Mio", "b", "B", "bn", "Mrd", "tn"}
+    | {"千", "万", "萬", "亿", "億", "CR", "Cr", "DR", "Dr"}
+)
 _RAISED_DIGIT = re.compile(r"\d[²³¹\u2070-\u2089]")  # which `tidy` would make an ordinary one
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 # What phones and word processors put in place of the mark that was typed.
 _TYPESET = dict(zip("\u2018’“”\u2010–—", "''\"\"---", strict=True))
 _ANY_TYPESET = re.compile(f"[{''.join(_TYPESET)}]")
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
+
+_NUMPY_SCALAR = re.compile(r"np\.\w{1,10}\(([^()]*)\)")
+_PRINTED_ARRAY = re.compile(
+    r"(?:array\(|tensor\()?\[\[?([^\[\]]+)\]\]?(?:(?:,\s*\w+=[^=]*)*\))?"
+    r"|\(([^(),]+, [^()]+)\)|\{([^{},:]+,[^{}:]+)\}"
+)
+_JOINED = re.compile(r"(?=.*\.)[-+.,eE\d\s]+", re.ASCII | re.DOTALL)
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -172,12 +183,23 @@ def read_date(cell: Any, order: str | None = None) -> float:
 
 def read_vector(cell: Any) -> list[Any] | None:
     """The items of an array, or of its text as in "[0.1, 0.2]"; None if the cell is neither."""
-    if isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]"):
+    if isinstance(cell, str):
         try:
-            cell = orjson.loads(text)
-        except ValueError:  # as NumPy prints it, or with nan
-            cell = text[1:-1].split("," if "," in text else None)
-    return cell if isinstance(cell, list) else None
+            cell = orjson.loads(cell)
+        except ValueError:
+            cell = _printed_items(cell.strip())
+    if not isinstance(cell, list):
+        return None
+    return cell[0] if len(cell) == 1 and isinstance(cell[0], list) else cell  # a batch of one
+
+
+def _printed_items(text: str) -> list[str] | None:
+    """As Python, NumPy, PyTorch and PostgreSQL print an array, or as a program joins a long one."""
+    text = _NUMPY_SCALAR.sub(r"\1", text)
+    if found := _PRINTED_ARRAY.fullmatch(text):
+        text = found[1] or found[2] or found[3]
+    items = text.split("," if "," in text else None)
+    return items if found or (len(items) >= 8 and _JOINED.fullmatch(text)) else None
 
 
 def _calendar_days(text: str, order: str | None) -> list[tuple[int, int, int]]:
@@ -203,8 +225,11 @@ def _calendar_days(text: str, order: str | None) -> list[tuple[int, int, int]]:
 
 
 def _year(digits: str) -> int:
-    """Two digits mean 1969 to 2068, as in POSIX."""
-    return int(digits) if len(digits) == 4 else 1969 + (int(digits) - 69) % 100
+    """Two digits mean 1969 to 2039. One between may be a birth or a due date, so it is no year."""
+    if len(digits) == 4:
+        return int(digits)
+    year = 1969 + (int(digits) - 69) % 100
+    return year if year < 2040 else 0
 
 
 def _time_of_day(found: re.Match[str]) -> timedelta:

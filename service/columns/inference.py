@@ -37,6 +37,7 @@ class Finding:
     surprising: bool = False  # worth a warning
 
 
+UNKNOWN_FORM = "full of digits, but in no known form of a number, a date or an array"
 CONSTANT = Finding("ignored", "the same in every row")
 
 
@@ -49,7 +50,7 @@ def declare(reader: Reader, name: str, type: ColumnType) -> Finding:
 
 
 def infer(reader: Reader, name: str, *, wanted: bool, alone: bool) -> Finding:
-    """A `wanted` column is never taken for an id or a stray note. One that is `alone` is the only input."""
+    """A `wanted` column is never an id or a stray note. One that is `alone` is the only input."""
     written = bulk.sample(reader.table.columns[name])
     some = [cell for cell in written if not cells.is_gap(cell)]
     if len(some) == len(written) == 1 and len(reader.table) >= FEW and not (wanted or alone):
@@ -193,6 +194,10 @@ def _worded(reader: Reader, name: str, some: list[Any], wanted: bool, alone: boo
     texts = [cells.read_text(cell) or "" for cell in some] or [""]
     n_words = fmean(_count_words(text) for text in texts)
     prose = Finding("text", f"free text, about {n_words:.0f} words a row")
+    names = Finding("text", "short texts that seldom repeat")
+    characters = "".join(text[:200] for text in texts[:50]).replace(" ", "")
+    if 3 * sum(map(str.isdigit, characters)) > len(characters):
+        prose = names = Finding("text", UNKNOWN_FORM, surprising=True)
     if n_words >= 3 and len(set(texts)) > 2.5 * FEW:
         return prose
     counts = reader.level_counts(name)
@@ -206,6 +211,6 @@ def _worded(reader: Reader, name: str, some: list[Any], wanted: bool, alone: boo
     if varied and (len(counts) >= FEW or (alone and n_words > 1.5)):
         with_digits = fmean(any(map(str.isdigit, text)) for text in texts)
         if alone or (with_digits < 0.5 and not _ID_NAME.search(name)):
-            return Finding("text", "short texts that seldom repeat")
+            return names
     why = "codes or names" if varied else "values that repeat"
     return _codes(reader, name, wanted or alone, why)

@@ -9,12 +9,14 @@ import polars as pl
 
 from model_core.arrays import Indices, Matrix
 from model_core.errors import InvalidData, quote, quote_some
-from service.columns import bulk, names
+from service.columns import bulk, cells, names
 from service.formats import RawMatrix, RawTable
 from service.formats.raw import MANY_ROWS, as_list, require_few_columns
 
 _TOTAL = re.compile(
-    r"\s*((grand |sub)?totals?|sum|summe|gesamt|totale?|итого|合计|总计|合計):?\s*", re.IGNORECASE
+    r"\s*((grand |sub)?totals?|sum|summe|gesamt(summe|ergebnis)?|totale?( g[eé]n[eé]rale?)?|totaal"
+    r"|итого|合计|总计|合計|総計):?\s*",
+    re.IGNORECASE,
 )
 
 
@@ -29,10 +31,10 @@ def beside(matrix: RawMatrix) -> tuple[RawTable, str, str | None]:
     columns = {"y": matrix.y}
     if matrix.sample_weight is not None:
         columns["sample_weight"] = matrix.sample_weight
-    for name, cells in columns.items():
-        if len(cells) != len(matrix):
+    for name, column in columns.items():
+        if len(column) != len(matrix):
             raise InvalidData(
-                f"X has {len(matrix):,} rows, but {name} has {len(cells):,} values. "
+                f"X has {len(matrix):,} rows, but {name} has {len(column):,} values. "
                 "Give one for each row.",
                 "wrong_length",
             )
@@ -76,8 +78,9 @@ def only_examples(table: RawTable) -> tuple[RawTable, list[str]]:
         return table, []
     headers = _repeated_headers(table)
     warnings = [f"Dropped row {row + 1:,}, which repeats the header." for row in headers[:3]]
-    if totals := [len(table) - 1] * _ends_in_totals(table):
-        warnings.append(f"Dropped row {len(table):,}, which holds totals.")
+    if totals := _totals_and_footer(table):
+        footer = ", and the notes below it" * (len(totals) > 1)
+        warnings.append(f"Dropped row {totals[0] + 1:,}, which holds totals{footer}.")
     if not warnings:
         return table, []
     return table.take(np.delete(np.arange(len(table)), headers + totals)), warnings
@@ -94,14 +97,23 @@ def _repeated_headers(table: RawTable) -> list[int]:
     return sorted(set.intersection(*map(holding, list(table.columns)[-2:])))
 
 
-def _ends_in_totals(table: RawTable) -> bool:
-    """Whether the last row says "Total", and adds up a column."""
-    last = (as_list(column[-1:])[0] for column in table.columns.values())
-    if not any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in last):
-        return False
+def _totals_and_footer(table: RawTable) -> list[int]:
+    """A row that says "Total" and adds up a column, and any one-cell notes that follow it."""
+    for row in range(len(table) - 1, max(len(table) - 5, 1), -1):
+        found = [as_list(column[row : row + 1])[0] for column in table.columns.values()]
+        if any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in found):
+            return list(range(row, len(table))) if _adds_up(table, row) else []
+        if sum(not cells.is_gap(cell) for cell in found) > 1:
+            break
+    return []
+
+
+def _adds_up(table: RawTable, row: int) -> bool:
     for column, mark in product(table.columns.values(), ".,"):
-        if np.isfinite(total := bulk.numbers(column[-1:], mark)[0]):
-            above = bulk.numbers(column[:-1], mark)
+        (cell,) = as_list(column[row : row + 1])
+        unit = cells.unit_of(cells.tidy(cell)) if isinstance(cell, str) else ""
+        if np.isfinite(total := cells.read_number(cell, mark, unit)):
+            above = bulk.numbers(column[:row], mark, unit)
             above = above[np.abs(above) < 1e100]
             if np.count_nonzero(above) > 1 and np.isclose(above.sum(), total, rtol=1e-3):
                 return True

@@ -1,18 +1,36 @@
-"""Working out a file's decimal mark and date order, or saying that it leaves them in doubt."""
+"""Working out a file's decimal mark and date order, or saying that it leaves them in doubt.
+
+A cell that fits only one choice is a witness for it. A cell that fits two, with two values, is in
+doubt. Many witnesses settle a column. A few may be slips, so they only count if nothing is
+against them.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from model_core.arrays import Vector
+from model_core.arrays import Mask, Vector
 from model_core.errors import InvalidData, quote
 from service.columns import bulk
-from service.formats.raw import Cells, RawTable, as_list
+from service.formats.raw import Cells, RawTable, take
 
-# A column's values under each choice that fits it best; under None if no choice matters to it.
+# A column's values under each choice that is left open, best first; under None if none matters.
 Readings: TypeAlias = dict[str | None, Vector]
+
+# Both count distinct cells, and no further than this, so a few rows can stand for a whole file.
+ENOUGH_WITNESSES, DOUBTS_PER_WITNESS = 10, 5
+GROUPED = {mark: rf"^\W*[1-9]\d?\d?[{mark}]\d\d\d(?:\D|$)" for mark in ".,"}  # as in 1,234
+SHORT_WHOLE = r"^\W*[1-9]\d\d?\s*$"
+DOTTED_DATE = r"^\s*\d\d?\. ?\d\d?\."
+
+
+class Expected(NamedTuple):
+    """The choice that a file's delimiter or the training file suggests."""
+
+    choice: str | None
+    is_enough: bool  # to go by, where no cell bears it out
 
 
 @dataclass(frozen=True)
@@ -21,47 +39,91 @@ class Notation:
     choices: Mapping[str, str]  # each value of the option, and what it means
     matters: str  # a pattern that any cell has whose meaning depends on the choice
     read: Callable[[Cells, str | None, str], Vector]  # takes cells, a choice and a unit
+    is_odd: Callable[[Cells, str | None], bool]  # whether people seldom write such cells so
+    doubts_per_lone_witness: int
 
     def readings(self, column: Cells, unit: str = "") -> Readings:
         if not bulk.matches(column, self.matters):
             return {None: self.read(column, None, unit)}
         choices: list[str | None] = list(self.choices)
         if len(column) > 100:  # a wrong choice usually fails at once
-            some = as_list(column[:: len(column) // 30])
-            choices = list(_best({choice: self.read(some, choice, unit) for choice in choices}))
-        return _best({choice: self.read(column, choice, unit) for choice in choices})
+            some = list({str(cell): cell for cell in column[:: len(column) // 50]}.values())
+            faults = {choice: _n_faults(self.read(some, choice, unit)) for choice in choices}
+            choices = [c for c in choices if faults[c] < min(faults.values()) + ENOUGH_WITNESSES]
+        found = {choice: self.read(column, choice, unit) for choice in choices}
+        best, *others = sorted(found, key=lambda choice: _n_faults(found[choice]))
+
+        def is_open(other: str | None) -> bool:
+            if _n_faults(found[other]) == _n_faults(found[best]):
+                return True
+            n_witnesses = _n_distinct(column, np.isinf(found[other]) & ~np.isinf(found[best]))
+            n_doubts = _n_distinct(column, in_doubt(found[best], found[other]))
+            if n_witnesses == 1:
+                is_few = n_doubts <= self.doubts_per_lone_witness
+                return bool(n_doubts) and (not is_few or self.is_odd(column, best))
+            return n_witnesses < ENOUGH_WITNESSES and n_doubts > DOUBTS_PER_WITNESS * n_witnesses
+
+        return {choice: found[choice] for choice in (best, *filter(is_open, others))}
 
     def settle(
-        self, table: RawTable, columns: Mapping[str, Readings], usual: str | None
+        self, table: RawTable, columns: Mapping[str, Readings], expected: Expected
     ) -> tuple[dict[str, Vector], str | None]:
-        """Each column's values, and the file's choice.
-
-        A column's own cells decide first, then the other columns, and then the `usual` choice.
-        """
+        """Each column's values, and the file's choice."""
         evidence = [set(readings) for readings in columns.values() if None not in readings]
         shown = set.intersection(*evidence) if evidence else set()
-        settled = {}
+        settled, decided = {}, set()
         for name, readings in columns.items():
-            open_choices = [choice for choice in readings if choice in shown] or list(readings)
-            if usual in open_choices:
-                open_choices = [usual]
-            settled[name] = first = readings[open_choices[0]]
-            for other in open_choices[1:] if not np.isinf(first).any() else ():
-                differs = (readings[other] != first) & ~np.isnan(first)
-                if differs.any():
-                    raise self._doubt(table, name, int(differs.argmax()), open_choices)
-        return settled, shown.pop() if len(shown) == 1 else usual if usual in shown else None
+            first, *others = self._narrow(table.columns[name], readings, shown, expected)
+            settled[name] = readings[first]
+            for other in others if not _n_faults(readings[first]) else ():
+                if (doubts := in_doubt(readings[first], readings[other])).any():
+                    raise self._doubt(table, name, readings, int(doubts.argmax()), [first, *others])
+            if first and not others:
+                decided.add(first)
+        choices = decided & shown
+        return settled, choices.pop() if len(choices) == 1 else None
+
+    def _narrow(
+        self, column: Cells, readings: Readings, shown: set[str | None], expected: Expected
+    ) -> list[str | None]:
+        """The choices that remain, given what the other columns show and what is expected."""
+        if len(readings) == 1:
+            return list(readings)
+        fewest = min(map(_n_faults, readings.values()))
+        fitting = [choice for choice, values in readings.items() if _n_faults(values) == fewest]
+        backed = [choice for choice in readings if choice in shown] or list(readings)
+        left = [choice for choice in fitting if choice in backed]
+        if expected.choice in left and (expected.is_enough or len(left) == 1):
+            return [expected.choice]
+        is_contested = len(backed) > 1 and expected.choice in backed
+        if len(left) == 1 and not is_contested and not self.is_odd(column, left[0]):
+            return left
+        return left if len(left) > 1 else list(readings)
 
     def _doubt(
-        self, table: RawTable, name: str, row: int, choices: list[str | None]
+        self, table: RawTable, name: str, readings: Readings, row: int, choices: list[str | None]
     ) -> InvalidData:
+        def cell(row: int) -> str:
+            return f"{table.row_number(row)}, column {quote(name)}: {quote(column[row])}"
+
+        column, evidence = table.columns[name], "nothing in the data settles it"
+        if (witnesses := np.isinf(readings[choices[-1]])).any():
+            evidence = f"row {cell(int(witnesses.argmax()))}, which would settle it, may be a slip"
         remedies = (f"{self.option}={c} for {self.choices[c]}" for c in choices if c)
         return InvalidData(
-            f"Row {table.row_number(row)}, column {quote(name)}: {quote(table.columns[name][row])} "
-            f"can be read in more than one way, and nothing in the data settles it. "
+            f"Row {cell(row)} can be read in more than one way, and {evidence}. "
             f"Set {' or '.join(remedies)}.",
             f"ambiguous_{self.option}",
         )
+
+
+def _looks_grouped(column: Cells, mark: str | None) -> bool:
+    """2.800 alone has a decimal point, but beside 190 it may well be the larger number."""
+    return bulk.matches(column, GROUPED[mark or "."]) and bulk.matches(column, SHORT_WHOLE)
+
+
+def _is_odd_order(column: Cells, order: str | None) -> bool:
+    return order == "ymd" or (order == "mdy" and bulk.matches(column, DOTTED_DATE))
 
 
 NUMBERS = Notation(
@@ -69,41 +131,48 @@ NUMBERS = Notation(
     {".": "a decimal point (1,234.5)", ",": "a decimal comma (1.234,5)"},
     r"[.,\uff0e\uff0c]",
     bulk.numbers,
+    _looks_grouped,
+    doubts_per_lone_witness=0,  # one dropped digit makes a witness, as in 2,50 for 2,500
 )
 DATES = Notation(
     "date_order",
     {"dmy": "day first", "mdy": "month first", "ymd": "year first"},
     r"(?:^|[^\d:./-])\d\d?[-/.] ?\d\d?[-/.]",
     lambda column, order, _: bulk.dates(column, order),
+    _is_odd_order,
+    doubts_per_lone_witness=4,
 )
 
-GROUPED = {mark: rf"^\W*[1-9]\d?\d?[{mark}]\d\d\d(?:\D|$)" for mark in ".,"}  # as in 1,234
-SHORT_WHOLE = r"^\W*[1-9]\d\d?\s*$"
 
-
-def usual_decimal(
+def expected_decimal(
     table: RawTable, names: list[str], trained: str | None, trained_delimiter: str | None
-) -> str | None:
-    """The mark to assume where every number fits both, as 1.234 and 1,234 do."""
+) -> Expected:
     delimiter = table.source.get("delimiter")
     implied = {",": ".", ";": ","}.get(delimiter or "")
-    columns = [table.columns[name] for name in names]
-
-    def grouped_by(mark: str) -> list[Cells]:
-        return [column for column in columns if bulk.matches(column, GROUPED[mark])]
-
     if trained:
-        # A file from another locale must not have its decimal mark taken for thousands.
-        foreign = implied != trained and delimiter != trained_delimiter
-        return None if implied and foreign and grouped_by(implied) else trained
+        is_foreign = implied not in (None, trained) and delimiter != trained_delimiter
+        return Expected(implied, False) if is_foreign else Expected(trained, True)
     if implied:
-        return "." if implied == "." else None
-    # 2.800 alone has a decimal point, but beside 190 it may well be the larger number.
-    beside_whole = any(bulk.matches(column, SHORT_WHOLE) for column in grouped_by("."))
-    return None if beside_whole or grouped_by(",") else "."
+        return Expected(implied, implied == ".")
+    columns = (table.columns[name] for name in names)
+    is_doubtful = any(_looks_grouped(c, ".") or bulk.matches(c, GROUPED[","]) for c in columns)
+    return Expected(None if is_doubtful else ".", True)
 
 
-def _best(readings: Readings) -> Readings:
-    faults = {choice: np.count_nonzero(np.isinf(values)) for choice, values in readings.items()}
-    fewest = min(faults.values())
-    return {choice: values for choice, values in readings.items() if faults[choice] == fewest}
+def expected_order(table: RawTable, names: list[str], trained: str | None) -> Expected:
+    is_foreign = trained == "mdy" and any(_is_odd_order(table.columns[n], trained) for n in names)
+    return Expected(trained, not is_foreign)
+
+
+def _n_faults(values: Vector) -> int:
+    return int(np.count_nonzero(np.isinf(values)))
+
+
+def _n_distinct(column: Cells, rows: Mask) -> int:
+    cells = take(column, np.flatnonzero(rows))
+    return len(set(cells)) if isinstance(cells, list) else cells.n_unique()
+
+
+def in_doubt(one: Vector, other: Vector) -> Mask:
+    doubts: Mask = (one != other) & np.isfinite(one) & np.isfinite(other)
+    return doubts

@@ -14,7 +14,15 @@ from model_core.errors import InvalidData, quote
 from model_core.table import Categories, Column, Table
 from service.columns import bulk, cells
 from service.columns.layout import Layout
-from service.columns.notation import DATES, NUMBERS, Notation, Readings, usual_decimal
+from service.columns.notation import (
+    DATES,
+    NUMBERS,
+    Expected,
+    Notation,
+    Readings,
+    expected_decimal,
+    expected_order,
+)
 from service.formats import RawTable, ReadOptions
 from service.formats.raw import as_list, in_all, require_mostly_present
 
@@ -104,8 +112,8 @@ class Reader:
         )
 
     def weights(self, name: str, layout: Layout) -> Vector:
-        usual = usual_decimal(self.table, [name], layout.decimal, layout.delimiter)
-        weights = NUMBERS.settle(self.table, {name: self.readings(name, NUMBERS)}, usual)[0][name]
+        expected = expected_decimal(self.table, [name], layout.decimal, layout.delimiter)
+        weights = self._settle([name], NUMBERS, {}, expected)[0][name]
         if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
             remedy = "Give each row a finite weight of 0 or more."
             raise self.refusal(name, wrong, "a weight", remedy, "invalid_weight")
@@ -130,16 +138,16 @@ class Reader:
         columns, units = self.table.columns, layout.units
         mark = self.options.decimal or layout.decimal
         if self.training or self.table.written:
-            usual = usual_decimal(self.table, names, mark, layout.delimiter)
-            settled, self.decimal = self._settle(names, NUMBERS, units, usual)
+            expected = expected_decimal(self.table, names, mark, layout.delimiter)
+            settled, self.decimal = self._settle(names, NUMBERS, units, expected)
             values = list(settled.values())
         else:  # a record's meaning never depends on the others in its batch
             values = [bulk.numbers(columns[name], mark, units.get(name, "")) for name in names]
         matrix = _side_by_side(values)
         if np.count_nonzero(wrong := np.isinf(matrix)):
             at = int(wrong.any(axis=0).argmax())
-            remedy = self._remedy(names[at], "If the decimal mark is another, set decimal.")
-            unit = units.get(names[at])
+            unit, row = units.get(names[at], ""), int(wrong[:, at].argmax())
+            remedy = self._remedy(names[at], _number_hint(columns[names[at]][row], unit))
             what = f"a number in {quote(unit)}" if unit else "a finite number"
             raise self.refusal(names[at], wrong[:, at], what, remedy, "not_a_number")
         return matrix
@@ -147,25 +155,29 @@ class Reader:
     def _dates(self, names: list[str], layout: Layout) -> dict[str, Vector]:
         order = self.options.date_order or layout.date_order
         if self.training or self.table.written:
-            dates, self.date_order = self._settle(names, DATES, {}, order)
+            expected = expected_order(self.table, names, order)
+            dates, self.date_order = self._settle(names, DATES, {}, expected)
         else:
             dates = {name: bulk.dates(self.table.columns[name], order) for name in names}
         for name, days in dates.items():
             if np.count_nonzero(wrong := np.isinf(days)):
-                remedy = self._remedy(name, "Write dates as 2024-01-31, or set date_order.")
+                hint = "Write dates as 2024-01-31, with all of the year, or set date_order."
+                remedy = self._remedy(name, hint)
                 raise self.refusal(name, wrong, "a clear date", remedy, "not_a_date")
         return dates
 
     def _settle(
-        self, names: list[str], notation: Notation, units: Mapping[str, str], usual: str | None
+        self, names: list[str], notation: Notation, units: Mapping[str, str], expected: Expected
     ) -> tuple[dict[str, Vector], str | None]:
         readings = {name: self.readings(name, notation, units.get(name, "")) for name in names}
-        return notation.settle(self.table, readings, usual)
+        return notation.settle(self.table, readings, expected)
 
-    def _remedy(self, name: str, otherwise: str) -> str:
+    def _remedy(self, name: str, hint: str) -> str:
         if not self.training:
-            return f"Correct the cell or leave it empty. {otherwise}"
-        return f"Correct the cell, leave it empty, or set types={name[:60]}:category."
+            return f"Correct the cell or leave it empty. {hint}".strip()
+        return (
+            f"Correct the cell, leave it empty, or set types={name[:60]}:category. {hint}".strip()
+        )
 
     def _spelt(
         self, name: str, read: Callable[[Any], str | None]
@@ -214,6 +226,8 @@ class Reader:
         if wrong.any():
             what = f"an array of {width:,} finite numbers"
             remedy = "Give every row the same number of values, or null."
+            if bulk.matches(raw, r"\.\.\."):
+                remedy = "Its '...' stands for values that were left out. Save array.tolist()."
             raise self.refusal(column.name, wrong, what, remedy, "not_a_vector")
         if len(full) == len(raw):
             return full
@@ -221,6 +235,18 @@ class Reader:
         vectors = np.full((len(raw), width), cells.GAP, full.dtype)
         vectors[given] = full
         return vectors
+
+
+def _number_hint(cell: Any, unit: str) -> str:
+    given = cells.unit_of(cells.tidy(cell)) if isinstance(cell, str) else ""
+    if given != unit and given:
+        return (
+            f"The column's numbers are {f'in {quote(unit)}' if unit else 'written with no unit'}."
+        )
+    if given != unit and unit in cells.SCALES:
+        return f"Write {quote(unit)} after it, since a bare number could be on either scale."
+    has_mark = isinstance(cell, str) and re.search("[.,]", cell)
+    return "If the decimal mark is another, set decimal." if has_mark else ""
 
 
 def _side_by_side(columns: list[Vector], step: int = 4096) -> Matrix:

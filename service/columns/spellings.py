@@ -7,7 +7,11 @@ from collections.abc import Iterable, Mapping
 from model_core.errors import quote
 from service.columns.cells import tidy
 
-_WORD = re.compile(r"[^\W\d_]{4}|^\s*(?:yes|no)\.?\s*$|^(?:[^\W\d_]+ )+[^\W\d_]{3}", re.IGNORECASE)
+_WORD = re.compile(
+    r"[^\W\d_]{4}|[^\W\d_]['’][^\W\d_]|^(?:[^\W\d_]+ )+[^\W\d_]{3}"
+    r"|^\s*(?:yes|no|low|mid|med|bad|new|old|off|ja|oui|non)\.?\s*$",
+    re.IGNORECASE,
+)
 
 
 def fold(level: str) -> str | None:

@@ -114,7 +114,9 @@ def _read_table(
         layout.positions = list(findings)
     for name, finding in findings.items():
         if finding.surprising:
-            verdict = "was ignored" if finding.type == "ignored" else f"is read as a {finding.type}"
+            verdict = (
+                "was ignored" if finding.type == "ignored" else f"is read as type {finding.type}"
+            )
             warnings.append(f"Column {quote(name)} {verdict} ({finding.reason}).")
         if finding.type == "category":
             counts = reader.level_counts(name)

@@ -103,13 +103,20 @@ def _find_delimiter(text: bytes) -> str:
     for mark in DELIMITERS:
         if text.find(mark.encode(), 0, 1 << 20) < 0:
             continue
-        widths = [len(row) for row in _top(text, mark) if len(row) > 1 or "".join(row).strip()]
+        rows = [row for row in _top(text, mark) if len(row) > 1 or "".join(row).strip()]
+        widths = [len(row) for row in rows]
         counts = Counter(width for width in widths if width > 1)
         share = max(counts.values(), default=0) / (len(widths) + 1)  # more rows weigh more
         # Under a first line that it does not split, a mark must split a table of its own.
-        if share > best_share and (widths[0] > 1 or (share >= 0.4 and counts.total() > 1)):
+        is_table = share >= 0.4 and counts.total() > 1 and not _are_fractions(rows[1:], mark)
+        if share > best_share and (widths[0] > 1 or is_table):
             best, best_share = mark, share
     return best
+
+
+def _are_fractions(rows: list[list[str]], mark: str) -> bool:
+    """Whether the rows are one column of numbers such as 1,5, with no header among them."""
+    return all(re.fullmatch(r"-?[\d.]+(,\d+)?", mark.join(row)) for row in rows)
 
 
 def _has_row_names(text: bytes, start: int, delimiter: str, width: int) -> bool:

@@ -1,9 +1,14 @@
 """Typed columns from Parquet and Arrow, reduced to the few types that JSON has."""
 
+import os
+
 import polars as pl
 
 from service.formats.compression import require_within
 from service.formats.raw import Cells, RawTable, no_rows
+
+# polars knows no zone such as +05:30. We take every time in UTC, as it is stored.
+os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
 
 
 def to_table(frame: pl.DataFrame, format: str, max_bytes: int) -> RawTable:
@@ -18,12 +23,14 @@ def to_table(frame: pl.DataFrame, format: str, max_bytes: int) -> RawTable:
 
 def _simplify(column: pl.Series) -> Cells:
     dtype = column.dtype
+    if isinstance(dtype, pl.BaseExtension):  # such as a tensor, or a pandas period
+        return _simplify(column.ext.storage())
     if isinstance(dtype, pl.Array | pl.List) and dtype.inner.is_numeric():
         return column.cast(pl.List(pl.Float32 if dtype.inner == pl.Float32 else pl.Float64))
     if dtype.is_nested() or dtype == pl.Binary:
         return [{} if present else None for present in column.is_not_null()]  # never an input
     if isinstance(dtype, pl.Datetime):
-        in_utc = column.dt.convert_time_zone("UTC") if dtype.time_zone else column
+        in_utc = column.to_physical().cast(pl.Datetime(dtype.time_unit))
         return in_utc.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
     if isinstance(dtype, pl.Duration):
         return column.dt.total_microseconds() / 1e6

@@ -16,6 +16,7 @@ from service.formats.raw import EXACT_INTEGERS, RawTable, no_rows, pack
 
 CELL_BYTES = 16  # about the least that a cell takes in a sheet's XML
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]+)(\d+)["'][^<>]*(?<!/)>""")
+_UNSAVED_FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"(?: s="\d+")?><f>[^<]*</f><v(?: ?/>|></v>)')
 
 
 def read(body: bytes, archive: ZipFile, max_bytes: int, options: ReadOptions) -> RawTable:
@@ -24,6 +25,7 @@ def read(body: bytes, archive: ZipFile, max_bytes: int, options: ReadOptions) ->
     require_within(n_cells * CELL_BYTES, max_bytes)
     book = CalamineWorkbook.from_filelike(BytesIO(body))
     sheet = _choose_sheet(book, options.sheet)
+    _refuse_unsaved_formulas(archive, book.sheet_names.index(sheet))
     rows = _load(book, sheet).to_python(skip_empty_area=False)
     header_row = options.header_row
     if header_row is None:
@@ -44,6 +46,21 @@ def _extent(xml: bytes) -> int:
         n_rows = max(n_rows, int(cell[2]))
     last = max((len(name), name.upper()) for name in letters)[1]
     return n_rows * sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last)))
+
+
+def _refuse_unsaved_formulas(archive: ZipFile, position: int) -> None:
+    """Libraries write formulas without working them out, and number their sheets in order."""
+    path, columns = f"xl/worksheets/sheet{position + 1}.xml", set()
+    for cell in _UNSAVED_FORMULA.finditer(
+        archive.read(path) if path in archive.namelist() else b""
+    ):
+        if cell[1] in columns:  # one alone is a total
+            raise InvalidData(
+                f"Cell {(cell[1] + cell[2]).decode()} has a formula but no saved value. Open the "
+                "workbook in a spreadsheet program and save it, or write the values.",
+                "unsaved_formula",
+            )
+        columns.add(cell[1])
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:

@@ -9,7 +9,7 @@ from service.cli.pieces import Piece
 
 MOST_ROWS = 10  # that a warning names
 
-_PLACE = re.compile(r"^(Row|Line) (\d+)")
+_PLACE = re.compile(r"(^Row|^Line|, and row) (\d+)")
 _COUNT = re.compile(r" \([\d,]+ such cells in all\)")
 _WARNING = re.compile(r"Rows? (\d+(?:, \d+)*)(?: and ([\d,]+) more)?(, column .*)", re.DOTALL)
 
@@ -17,7 +17,7 @@ _WARNING = re.compile(r"Rows? (\d+(?:, \d+)*)(?: and ([\d,]+) more)?(, column .*
 def renumbered(failure: Failure, piece: Piece) -> Failure:
     def place(found: re.Match[str]) -> str:
         number = int(found[2])
-        in_file = piece.row_in_file(number) if found[1] == "Row" else piece.lines_before + number
+        in_file = piece.lines_before + number if found[1] == "Line" else piece.row_in_file(number)
         return f"{found[1]} {in_file}"
 
     message = _COUNT.sub("", _PLACE.sub(place, failure.message))  # the rest is not counted yet

@@ -76,11 +76,15 @@ def agrees(softmax, client):
 
 
 COMMAS = {(n, "amount"): f"1,{200 + n}" for n in range(1, 30)} | {(30, "amount"): "7,5"}
+LATE_DAYS = {(n, "day"): f"{n}/10/2024" for n in range(28, 31)}
+LATE_COMMAS = {(n, "amount"): f"1.2{n},5" for n in range(26, 31)}
 READABLE = {
     "quoted line breaks": table().encode(),
-    "day first, shown only at the end": table({(30, "day"): "25/10/2024"}).encode(),
-    "day first, shown only at the start": table({(1, "day"): "25/10/2024"}).encode(),
-    "points between thousands, shown at the end": table({(30, "amount"): "1.234,5"}).encode(),
+    "day first, shown only at the end": table(LATE_DAYS).encode(),
+    "day first, shown only at the start": table(
+        {(n, "day"): f"2{n}/10/2024" for n in (1, 2)}
+    ).encode(),
+    "points between thousands, shown at the end": table(LATE_COMMAS).encode(),
     "decimal commas, shown at the end": table(COMMAS, delimiter=";").encode(),
     "titles, and CRLF": ("Orders\r\n\r\nExported today\r\n" + table(ending="\r\n")).encode(),
     "CR, and a BOM": table(ending="\r").replace("\n", "\r").encode("utf-8-sig"),
@@ -108,6 +112,8 @@ READABLE = {
 REFUSED = {
     "a bad cell": table({(27, "amount"): "lots"}),
     "a bad date": table({(17, "day"): "31/31/2024"}),
+    "one day against the rest": table({(30, "day"): "25/10/2024"}),
+    "one amount against the rest": table({(30, "amount"): "2,50"}),
     "a value too large": table({(22, "amount"): "1e308"}),
     "a long row": table() + "1,2,3,4,5\n",
     "a short row": table() + "1,1/1/2024,Oslo\n",
@@ -129,7 +135,7 @@ def test_a_refusal_names_the_row_in_the_whole_file(agrees, orders, kind):
 
 def test_a_late_row_really_changes_how_early_ones_are_read(agrees, orders):
     plain = agrees(table().encode(), orders)["probabilities"][0]
-    for change in ({(30, "day"): "25/10/2024"}, {(30, "amount"): "1.234,5"}):
+    for change in (LATE_DAYS, LATE_COMMAS):
         assert agrees(table(change).encode(), orders)["probabilities"][0] != pytest.approx(plain)
 
 

@@ -90,7 +90,8 @@ def test_a_file_shows_its_own_notation_or_takes_the_training_one(train, predict)
         return table.numbers[0, 0], str(np.datetime64(int(table.dates["day"][0]), "D"))
 
     assert first_row("x;day\n1,250;01/02/2024\n") == (1.25, "2024-02-01")
-    assert first_row("x;day\n1,250;01/02/2024\n0.5;01/25/2024\n") == (1250, "2024-01-02")
+    shown = "x;day\n1,250;01/02/2024\n0.5;01/25/2024\n1.5;01/26/2024\n"
+    assert first_row(shown) == (1250, "2024-01-02")
     assert first_row([{"x": 1.25, "day": "01/02/2024"}]) == (1.25, "2024-02-01")
     with pytest.raises(InvalidData, match="decimal="):
         first_row("x,day\n1.250,2024-02-01\n")

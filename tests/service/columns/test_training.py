@@ -270,3 +270,54 @@ def test_a_stray_key_in_one_row_is_no_input(train):
     training = train(records(spend=3, age=2, note="checked", y="a"))
     assert training.layout.names == ["spend", "age"]
     assert training.warnings == ["Column 'note' was ignored (filled in only one row)."]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda v: str(list(v)),
+        repr,
+        lambda v: f"tensor({v.tolist()}, device='cuda:0')",
+        lambda v: str(tuple(v.tolist())),
+        lambda v: str([v.tolist()]),
+        lambda v: "{" + ",".join(map(str, v)) + "}",
+        lambda v: " ".join(map(str, v)),
+    ],
+)
+def test_an_embedding_is_read_however_it_was_printed(train, form):
+    vectors = (np.arange(60, dtype=np.float32) / 8).reshape(3, 20)
+    training = train(file_of(x=[form(vector) for vector in vectors]))
+    np.testing.assert_array_equal(training.dataset.table.numbers[:, 1:], vectors)
+
+
+def test_figures_in_an_unknown_form_are_not_taken_for_prose_in_silence(train):
+    training = train(file_of(x=[f"2024-07-16 15:18:{second} CET" for second in range(10, 60)]))
+    assert "in no known form of a number, a date" in training.warnings[0]
+
+
+@pytest.mark.parametrize("unit", ["m", "万", " CR"])
+def test_a_scale_is_not_dropped_beside_bare_numbers(train, unit):
+    with pytest.raises(InvalidData, match="'9500' is not a number in"):
+        train(file_of(x=[f"1.2{unit}", f"3.5{unit}", "9500"]))
+
+
+def test_amounts_keep_their_sign_and_lose_their_currency(train):
+    assert last_numbers(train(file_of(x=["$120.50", "$(98.25)", "$ (5.00)"]))) == [
+        120.5,
+        -98.25,
+        -5,
+    ]
+    assert last_numbers(train(file_of(x=["USD 5,188.50", "USD 7.25"]))) == [5188.5, 7.25]
+
+
+def test_labels_merge_whichever_apostrophe_was_typed(train):
+    training = train(file_of(y=["can't pay", "can't pay", "can’t pay", "Low", "Low", "low"]))
+    assert training.dataset.classes == ["Low", "can't pay"]
+    assert "differ only in case" in train(file_of(y=["Aa", "AA", "aa"])).warnings[0]
+
+
+@pytest.mark.parametrize(
+    "end", ["Total,$7.00\n", "Gesamtergebnis,$7.00\n", "Total,$7.00\nExported today,\n"]
+)
+def test_totals_are_found_with_a_unit_or_above_a_footer(train, end):
+    assert train(f"y,x\na,$1.00\nb,$2.00\na,$4.00\n{end}").dataset.classes == ["a", "b"]

@@ -63,6 +63,10 @@ def test_a_single_column_keeps_its_commas_and_its_empty_rows():
     assert texts == ["well, a refund", "", "two\nlines", "thanks"]
 
 
+def test_one_column_of_decimal_commas_is_not_split():
+    assert read(b"x\n1,5\n8\n2,25\n").columns == {"x": ["1,5", "8", "2,25"]}
+
+
 def test_an_unnamed_column_does_not_hide_the_header():
     assert list(read(",a,,b\n0,x,p,u\n1,x,q,v\n")) == ["Unnamed: 0", "a", "Unnamed: 2", "b"]
 

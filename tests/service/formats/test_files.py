@@ -221,3 +221,24 @@ def test_two_tables_in_a_workbook_need_a_choice():
     with pytest.raises(InvalidData, match="option sheet"):
         read(body)
     assert cells(read(body, sheet="new")) == {"a": [3], "b": [4]}
+
+
+def test_formulas_that_were_never_worked_out_are_not_taken_for_gaps():
+    rows = [["a", "b"], [1, 2], [3, 4]]
+    assert len(read(saved(workbook(data=[*rows, ["=SUM(A2:A3)", "=SUM(B2:B3)"]]).save))) == 2
+    with pytest.raises(InvalidData, match="Cell B5 has a formula but no saved value"):
+        read(saved(workbook(data=[*rows, [5, "=A4+1"], [7, "=A5+1"]]).save))
+
+
+def test_an_extension_type_is_read_as_what_it_stores():
+    column = pl.Series("month", [648]).ext.to(pl.Extension("pandas.period", pl.Int64, "{}"))
+    assert cells(read(saved(column.to_frame().write_parquet))) == {"month": [648]}
+
+
+def test_a_time_zone_of_half_hours_is_read():
+    moment = pl.Series("at", [dt.datetime(2024, 1, 1, 10)]).dt.replace_time_zone("Iceland")
+    body = saved(moment.to_frame().write_ipc_stream).replace(
+        b"\7\0\0\0Iceland", b"\6\0\0\0+05:30\0"
+    )
+    assert b"+05:30" in body
+    assert cells(read(body)) == {"at": ["2024-01-01 10:00:00"]}

@@ -1,5 +1,7 @@
 """Judging one model, or two against each other, on a caller's labelled rows."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import stdtrit
 
@@ -8,9 +10,10 @@ from model_core.errors import InvalidData, quote_some
 from model_core.metrics import Outcomes, summarise
 from model_core.model import Model
 from model_core.reports import Comparison, Difference, Disagreement, Metrics
-from model_core.table import Dataset, Label
+from model_core.table import Dataset, Label, are_counts
 
 _MOST_DISAGREEMENTS = 1000
+_FEWEST_TO_TELL = 50  # training rows, to know how often a row repeats by chance
 
 
 def evaluate(model: Model, rows: Dataset) -> tuple[Metrics, list[str]]:
@@ -21,8 +24,8 @@ def evaluate(model: Model, rows: Dataset) -> tuple[Metrics, list[str]]:
 def compare(first: Model, first_rows: Dataset, second: Model, second_rows: Dataset) -> Comparison:
     """The two datasets are the same rows, each read as its own model reads them."""
     _require_same_rows(first_rows, second_rows)
-    before, first_metrics, _ = _judge(first, first_rows)
-    after, second_metrics, _ = _judge(second, second_rows)
+    before, first_metrics, first_warnings = _judge(first, first_rows)
+    after, second_metrics, second_warnings = _judge(second, second_rows)
     unknown_to_first = before.actual >= len(first.classes)
     unknown_to_second = after.actual >= len(second.classes)
     # Two classes are one if they read alike, as 3 and "3" do, or if one row's label denotes both.
@@ -53,7 +56,29 @@ def compare(first: Model, first_rows: Dataset, second: Model, second_rows: Datas
             )
             for row in differing[:_MOST_DISAGREEMENTS].tolist()
         ],
+        warnings=list(dict.fromkeys(first_warnings + second_warnings)),
     )
+
+
+def share_trained_on(model: Model, trained: Dataset, rows: Dataset) -> float:
+    """The share of `rows` that are training rows; 0 if fresh rows would repeat about as many."""
+    known, inverse, copies = np.unique(
+        _fingerprints(model, trained), return_inverse=True, return_counts=True
+    )
+    # A fresh row repeats a training row about as often as one training row repeats another.
+    by_chance = np.mean((copies[inverse] > 1) | (trained.weights > 1) & are_counts(trained.weights))
+    share = float(np.isin(_fingerprints(model, rows), known).mean())
+    noise = 3 * np.sqrt(by_chance * (1 - by_chance) * (1 / len(rows) + 2 / len(trained)))
+    return share if len(trained) >= _FEWEST_TO_TELL and share > by_chance + noise + 0.2 else 0
+
+
+def _fingerprints(model: Model, rows: Dataset) -> Vector:
+    """One number for each row, which differs if any of its inputs does."""
+    mix = np.random.default_rng(0).normal(size=(len(model.weights), 1))
+    probe = replace(model, classes=[0], weights=mix * model.encoders.scales[:, None])
+    pieces = np.array_split(np.arange(len(rows)), len(rows) // 10_000 + 1)
+    prints = [probe.logits(rows.table.take(piece))[0][:, 0] for piece in pieces]
+    return np.concatenate(prints).round(9)
 
 
 def _require_same_rows(first: Dataset, second: Dataset) -> None:
@@ -79,7 +104,7 @@ def _judge(model: Model, rows: Dataset) -> tuple[Outcomes, Metrics, list[str]]:
     if metrics.unknown_labels:
         unknown = labels[len(model.classes) :]
         warnings.append(
-            f"{metrics.unknown_labels:,} rows have a label that this version never saw "
+            f"This version never saw the label of {metrics.unknown_labels:,} of the rows "
             f"({quote_some(unknown, len(unknown))}). "
             "They count as wrong, and are left out of log-loss."
         )

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from math import inf
+from typing import Literal, TypeAlias, get_args
+
+from model_core.errors import InvalidData, quote
 
 SolverName: TypeAlias = Literal["auto", "gd", "sgd"]
 
@@ -20,6 +23,20 @@ class TrainOptions:
     fit_intercept: bool = True
     validate: bool = True
     class_weight: Literal["balanced"] | Mapping[str, float] | None = None  # keyed by label as text
+
+    def __post_init__(self) -> None:
+        sizes = ("learning_rate", "batch_size", "max_iter", "tol")
+        is_valid = {
+            "l2": self.l2 == "auto" or (not isinstance(self.l2, str) and 0 <= self.l2 < inf),
+            "solver": self.solver in get_args(SolverName),
+            "class_weight": self.class_weight in (None, "balanced")
+            or isinstance(self.class_weight, Mapping),
+            **{name: (size := getattr(self, name)) is None or 0 < size < inf for name in sizes},
+        }
+        for name in (name for name, is_so in is_valid.items() if not is_so):
+            raise InvalidData(
+                f"Option {name} cannot be {quote(getattr(self, name))}.", "invalid_option"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

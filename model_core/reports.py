@@ -122,6 +122,7 @@ class Comparison:
     unfair: str | None  # why not
     n_disagreements: int
     disagreements: list[Disagreement]  # the first 1,000
+    warnings: list[str]  # about the rows, as either model reads them
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from model_core.options import Budget, TrainOptions
 from model_core.problem import fit_encoders
 from model_core.reports import FitReport, Metrics, Progress, Report, SearchPoint
 from model_core.solvers.result import Fit
-from model_core.table import Dataset, Table
+from model_core.table import Dataset, Table, are_counts
 from model_core.tuning import Fold, Search, Trial
 
 _CURVE_POINTS = 200
@@ -91,6 +91,7 @@ def train_on(
     warnings += final.warnings + _fit_warnings(final.fit)
     if options.validate:
         warnings += _validation_warnings(metrics) + leak_warnings(dataset)
+        warnings += _survey_warnings(dataset) if are_counts(dataset.weights) else []
     return model, Report(
         classes=dataset.classes,
         n_rows=examples.n_rows,
@@ -151,6 +152,21 @@ def _fit_warnings(fit: Fit) -> list[str]:
     if fit.stop == "stalled":
         return ["The fit did not converge: rounding hides any further progress. Raise l2 or tol."]
     return []
+
+
+def _survey_warnings(dataset: Dataset) -> list[str]:
+    """Counts come from rows that repeat. Rows with measurements or prose seldom do."""
+    table = dataset.table
+    if len(dataset) < 50 or np.median(dataset.weights) < 10:
+        return []
+    some = table.numbers[:1000]
+    if not table.texts and 2 * len(np.unique(some, axis=0)) <= len(some):
+        return []
+    return [
+        "Whole-number weights are counts of repeated rows, so copies of a row are both trained on "
+        "and held out. If these are survey weights, the metrics are too good and l2 is too small: "
+        "divide the weights by their mean, and train again."
+    ]
 
 
 def _validation_warnings(metrics: Metrics | None) -> list[str]:

@@ -22,7 +22,7 @@ from service.api.access import Access
 from service.api.gateway import Gateway
 from service.api.services import Services, open_services
 from service.logs import log_as_json
-from service.runtime import tune_for_serving
+from service.runtime import stop_with_supervisor, tune_for_serving
 from service.settings import Settings
 
 ROUTERS = training, inspection, predictions, trust, models, overview, open_inference, health
@@ -39,6 +39,7 @@ def create_app(settings: Settings) -> FastAPI:
         log_as_json("service", settings.log_level)
         async with open_services(settings) as services:
             tune_for_serving()
+            stop_with_supervisor()
             yield {"services": services}
 
     app = FastAPIOffline(

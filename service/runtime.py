@@ -2,8 +2,12 @@
 
 import ctypes
 import gc
+import multiprocessing
+import os
 import platform
+import signal
 import sys
+import threading
 
 from threadpoolctl import threadpool_limits
 
@@ -24,3 +28,14 @@ def tune_for_serving() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 32 * MIB)
         libc.mallopt(M_TRIM_THRESHOLD, 64 * MIB)
+
+
+def stop_with_supervisor() -> None:
+    """uvicorn's workers would outlive a supervisor that is killed, and keep its port."""
+
+    def watch(supervisor: multiprocessing.process.BaseProcess) -> None:
+        supervisor.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if supervisor := multiprocessing.parent_process():
+        threading.Thread(target=watch, args=[supervisor], daemon=True).start()

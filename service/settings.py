@@ -1,8 +1,9 @@
 """Every setting, each also a variable: `models_dir` is `SOFTMAX_MODELS_DIR`."""
 
+from importlib.util import find_spec
 from typing import Literal
 
-from pydantic import PositiveFloat, PositiveInt, SecretStr
+from pydantic import PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from service.limits import MIB, Limits
@@ -24,3 +25,12 @@ class Settings(BaseSettings, Limits):
     allowed_hosts: str = ""  # with no key: more names for this server, separated by commas
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("models_dir")
+    @classmethod
+    def _is_folder_or_bucket(cls, location: str) -> str:
+        if "://" in location and not location.startswith("s3://"):
+            raise ValueError("models are kept in a folder or at s3://bucket/prefix")
+        if "://" in location and find_spec("obstore") is None:
+            raise ValueError("to keep models on S3, install the extra `s3`")
+        return location

@@ -1,5 +1,6 @@
 """From any exception to the one shape of an error."""
 
+from asyncio import CancelledError
 from typing import Any
 
 import orjson
@@ -13,7 +14,7 @@ from service import errors
 from service.api.exchange import Exchange, Header, Reply
 from service.api.options import refusal_of
 
-STATUSES: dict[type[Exception], int] = {
+STATUSES: dict[type[BaseException], int] = {
     errors.Unreadable: 400,
     errors.Unauthenticated: 401,
     errors.Forbidden: 403,
@@ -44,7 +45,7 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-def reply_to(error: Exception, exchange: Exchange) -> tuple[Reply, str]:
+def reply_to(error: BaseException, exchange: Exchange) -> tuple[Reply, str]:
     """The reply, and its code."""
     status, refusal = _classify(error, exchange)
     headers = HEADERS.get(status, [])
@@ -53,7 +54,7 @@ def reply_to(error: Exception, exchange: Exchange) -> tuple[Reply, str]:
     return Reply(_body(refusal), headers=headers, status=status), refusal.code
 
 
-def _classify(error: Exception, exchange: Exchange) -> tuple[int, SoftmaxError]:
+def _classify(error: BaseException, exchange: Exchange) -> tuple[int, SoftmaxError]:
     match error:
         case RequestValidationError():
             return 422, refusal_of([{**e, "loc": e["loc"][1:]} for e in error.errors()], ())
@@ -66,6 +67,9 @@ def _classify(error: Exception, exchange: Exchange) -> tuple[int, SoftmaxError]:
             hint = did_you_mean(exchange.path, exchange.app.openapi()["paths"])
             message = f"There is no route {quote(exchange.path)}.{hint} /docs lists them all."
             return 404, SoftmaxError(message, "route_not_found")
+        case CancelledError():
+            message = "The server stopped first. Try again; GET /jobs tells how a training ended."
+            return 503, SoftmaxError(message, "shutting_down")
         case ClientDisconnect():
             return 400, SoftmaxError("The connection closed before the body ended.", "disconnected")
     message = f"The fault is ours. The server's log has it under the id {exchange.id.decode()}."

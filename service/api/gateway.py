@@ -1,6 +1,7 @@
 """What every request passes: access, routing, errors, metrics and the log, each in one place."""
 
 import logging
+from asyncio import CancelledError
 from time import perf_counter
 
 from fastapi import FastAPI
@@ -39,7 +40,7 @@ class Gateway:
         try:
             self._access.check(exchange)
             await (route.app if route else self._router)(scope, receive, exchange.send)
-        except Exception as error:
+        except (Exception, CancelledError) as error:
             reply, code = reply_to(error, exchange)
             fault = error if reply.status == 500 else None
             if not exchange.status:

@@ -20,7 +20,7 @@ from service.api.options import (
     validate,
 )
 from service.api.replies import CSV, NPZ, file_reply, json_reply, wanted
-from service.api.routing import Router, json_body, object_of
+from service.api.routing import MAX_OPTIONS_BYTES, Router, json_body, object_of
 from service.api.scheduler import LOOP_EFFORT, Call, Place
 from service.api.schemas import (
     Change,
@@ -134,7 +134,7 @@ def get_coefficients(upload: Upload, call: Call, place: Place) -> Reply:
 )
 async def promote(exchange: Exchange) -> Reply:
     """Make a version live. Every request that starts after the reply gets it."""
-    upload = await exchange.read(4096)
+    upload = await exchange.read(MAX_OPTIONS_BYTES)
     assert isinstance(upload, Upload)
     try:
         given = from_json(upload.body or b"{}")

@@ -53,7 +53,8 @@ class PredictOptions(ProbabilityOptions):
 
 class ExplainOptions(VersionOptions):
     against: LabelOption = Field(
-        None, description="The class to weigh the winner against. By default, the runner-up."
+        None,
+        description="A losing class to weigh the winner against. By default, the runner-up.",
     )
     top_words: int = Field(10, ge=0, le=1000, description="Words to list for each text column.")
 

@@ -11,6 +11,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
+from model_core.errors import InvalidData
 from service.api.errors import RESPONSES
 from service.api.exchange import Exchange, Reply
 from service.api.options import unknown_option
@@ -23,6 +24,7 @@ Endpoint: TypeAlias = Callable[[Exchange], Awaitable[Reply]]
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 FILE = {"type": "string", "format": "binary"}
+MAX_OPTIONS_BYTES = 4096  # of a body that holds no data
 
 
 class DirectRoute(APIRoute):
@@ -145,6 +147,14 @@ async def _refuse_unknown_options(request: Request) -> None:
     for name in request.query_params:
         if name not in known:
             raise unknown_option(name, known)
+    # As if {"version": 2} made a rollback or a deletion about that version alone.
+    if request.method != "GET":
+        upload = await request.scope["exchange"].read(MAX_OPTIONS_BYTES)
+        if upload.body.strip() not in (b"", b"{}", b"null"):
+            raise InvalidData(
+                "This route takes no body: its address says what it acts on. See /docs.",
+                "unknown_option",
+            )
 
 
 def _parameters(path: str, options: type[BaseModel] | None) -> list[Schema]:

@@ -56,6 +56,7 @@ class VersionComparison(BaseModel):
     n_disagreements: int
     disagreements: list[Disagreement] = Field(description="The first 1,000.")
     dropped_rows: int
+    warnings: list[str] = Field([], description="Present only when there are any.")
 
 
 class Theta(Answer):

@@ -97,7 +97,7 @@ def compare(upload: Upload, call: Call, place: Place) -> Reply:
     first_rows, dropped = _labelled_rows(data, first, options, place)
     second_rows, _ = _labelled_rows(data, second, options, place)
     result = evaluation.compare(first.model, first_rows, second.model, second_rows)
-    document = {
+    document: dict[str, object] = {
         "model": first.name,
         "versions": options.versions,
         "metrics": result.metrics,
@@ -107,6 +107,8 @@ def compare(upload: Upload, call: Call, place: Place) -> Reply:
         "disagreements": result.disagreements,
         "dropped_rows": dropped,
     }
+    if result.warnings:
+        document["warnings"] = result.warnings
     return Reply(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY), model=first.name)
 
 

@@ -42,5 +42,8 @@ def reported() -> Iterator[None]:
     except OSError as error:
         complain(f"{error.filename or 'A file'} cannot be used: {error.strerror or error}.")
         raise typer.Exit(Exit.REFUSED) from None
+    except UnicodeEncodeError as error:
+        complain(f"An argument is not UTF-8: {error.object[:60]!a}.")
+        raise typer.Exit(Exit.USAGE) from None
     except KeyboardInterrupt:
         raise typer.Exit(Exit.INTERRUPTED) from None

@@ -89,7 +89,7 @@ def _written(path: Path | None) -> Iterator[IO[bytes]]:
         with path.open("wb") as stream:
             yield stream
     else:
-        path = path.resolve()
+        path = path.parent.resolve(strict=True).joinpath(path.name).resolve()
         partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
         try:
             with partial.open("wb") as stream:

@@ -58,7 +58,7 @@ class TrainRequest(ColumnOptions):
             return given
         if pairs == ["balanced"]:
             return "balanced"
-        if not all(isinstance(pair, str) and ":" in pair for pair in pairs):
+        if not all(isinstance(pair, str) and ":" in pair and pair[0] != "{" for pair in pairs):
             raise ValueError("give `balanced`, or `label:weight` for each class")
         return dict(pair.rsplit(":", 1) for pair in pairs)
 

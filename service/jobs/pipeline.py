@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from model_core.errors import InvalidData
-from model_core.evaluation import compare, evaluate
+from model_core.evaluation import compare, evaluate, share_trained_on
 from model_core.model import Model
 from model_core.options import Budget
 from model_core.reports import Progress
@@ -39,7 +39,11 @@ def run(
     if validation is not None and held_out is not None:
         report.validation, warnings = evaluate(model, held_out)
         report.warnings += [f"In the validation rows: {warning}" for warning in warnings]
-        if live:
+        if share := share_trained_on(model, data.dataset, held_out):
+            overlap = f"{share:.0%} of the validation rows are also training rows."
+            report.warnings.append(f"{overlap} Their metrics are too good.")
+            report.comparison = Evidence(against=live.number, unfair=overlap) if live else None
+        elif live:
             report.comparison = _compare(live, model, data.layout, validation, held_out, request)
     return Draft.of(model, data.layout, report)
 

@@ -126,11 +126,16 @@ class Records:
         return outcome if won else self.outcome(job_id) or outcome
 
     def look_up(self, model: str, idempotency_key: str) -> Job | str:
-        """The job that holds a key, or else the free entry for `add`. Failure frees a key."""
+        """The job that holds a key, or else the free entry for `add`.
+
+        A key is free again once its job has failed or its version has been deleted.
+        """
         digest = hashlib.sha256(ascii((model, idempotency_key)).encode()).hexdigest()
         attempts = (f".jobs/keys/{digest}-{attempt}" for attempt in count(1))
         while (holder := self._store.read(key := next(attempts))) is not None:
-            if (job := self._find(holder.decode())) and not job.error:
+            job = self._find(holder.decode())
+            is_deleted = job and job.result and not self._registry.has(model, job.result.version)
+            if job and not job.error and not is_deleted:
                 return job
         return key
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -15,11 +15,8 @@ from service.registry.store import Store
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 
 
-class Inputs(BaseModel):
-    """Enough of a version's inputs to tell whether two versions read a row alike."""
-
-    count: int
-    names: str  # a digest of the names, in order
+# For each width of row that a version reads by position, a digest of the names in order.
+Inputs: TypeAlias = dict[int, str]
 
 
 class Entry(BaseModel):
@@ -35,7 +32,7 @@ class Entry(BaseModel):
     chosen: bool = False  # and did so because someone asked, not by `promote=auto`
     reason: str | None = None  # why a published version did or did not go live
     checksum: str | None = None  # SHA-256 of a published version's manifest
-    inputs: Inputs | None = None
+    inputs: Inputs = {}
     job: str | None = None
 
 

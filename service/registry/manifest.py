@@ -65,11 +65,11 @@ class Draft:
             model=meta,
             report=report,
         )
-        columns = model.schema.columns
-        inputs = Inputs(
-            count=sum(column.width for column in columns),
-            names=_sha256(json.dumps([column.name for column in columns]).encode()),
-        )
+        orders = {
+            len(layout.positions): layout.positions,
+            sum(column.width for column in layout.columns): layout.names,
+        }
+        inputs = {n: _sha256(json.dumps(names).encode()) for n, names in orders.items() if names}
         text = manifest.model_dump_json(by_alias=True).encode()
         # Read back, so that what could not be loaded is never acknowledged.
         return cls(text, npz.getvalue(), inputs, Manifest.model_validate_json(text).report)

@@ -22,6 +22,8 @@ def decide(promote: Promote, draft: Draft, number: int, state: ModelState, since
         return Decision(promote == "true", f"The request said promote={promote}.")
     if promote == "if_better":
         decision = _weigh(draft.report.comparison, state.live)
+    elif any(e.action == "delete" and e.version is None for e in state.entries[since:]):
+        decision = Decision(False, "The model was deleted while this version trained.")
     elif not state.versions:
         return Decision(True, "It is the model's first version.")
     elif not draft.report.fit.converged:
@@ -60,7 +62,7 @@ def _objection(draft: Draft, state: ModelState, since: int) -> str | None:
     if any(entry.chosen for entry in state.entries[since:]):
         return "Someone promoted or rolled back a version while this one trained."
     old, new = state.versions[state.live].inputs, draft.inputs
-    if old and old.count == new.count and old.names != new.names:
+    if any(old[width] != new[width] for width in old.keys() & new.keys()):
         return (
             f"It takes as many inputs as live version {state.live}, but under other names or in "
             "another order, so callers who send rows by position would be silently misread."

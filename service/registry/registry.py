@@ -65,11 +65,19 @@ class Registry:
     def version_of_job(self, name: str, job: str) -> int | None:
         return next((e.version for e in self._log.read(name).entries if e.job == job), None)
 
+    def has(self, name: str, number: int) -> bool:
+        return number in self._log.read(name).versions
+
     def prepare(self, name: str) -> int:
         """Check, before training, that the name can be used. Returns `since` for `publish`."""
         state = self._log.read(name)
         if not state.entries:
-            check_spelling(name, self._folders())
+            check_spelling(name, folders := self._folders())
+            if name in folders and not self.store.list(name) and self._is_file(name):
+                raise InvalidData(
+                    f"The models folder has a file named {quote(name)}. Use another name.",
+                    "bad_model_name",
+                )
         return len(state.entries)
 
     def publish(
@@ -205,6 +213,11 @@ class Registry:
             raise
         except SoftmaxError:
             return True
+
+    def _is_file(self, name: str) -> bool:
+        with suppress(Unavailable):  # as an empty folder gives
+            return self.store.read(name) is not None
+        return False
 
     def _folders(self) -> list[str]:
         return [name for name in self.store.list("") if is_name(name)]

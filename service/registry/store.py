@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
 
@@ -43,10 +42,6 @@ class Store(Protocol):
 def open_store(location: str) -> Store:
     if "://" not in location:
         return DiskStore(Path(location))
-    if not location.startswith("s3://"):
-        raise ValueError(f"Models are kept in a folder or at s3://bucket/prefix, not {location}.")
-    if find_spec("obstore") is None:
-        raise ValueError("To keep models on S3, install softmax-service[s3].")
     from service.registry.s3 import BucketStore
 
     return BucketStore(location)

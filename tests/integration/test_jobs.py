@@ -137,3 +137,39 @@ def test_sigterm_lets_a_request_in_flight_finish(start_server):
         eventually(lambda: "Shutting down" in server.log)
         trainer.resume()
         assert reply.result().status_code == 201
+
+
+def test_a_key_whose_version_was_deleted_trains_again(client, name):
+    request = {"json": BASE | {"model": name}, "headers": {"idempotency-key": "k"}}
+    client.post("/train", **request)
+    client.delete(f"/models/{name}")
+    assert client.post("/train", **request).json()["version"] == 2
+
+
+def test_a_queued_job_does_not_bring_a_deleted_model_back_live(start_server):
+    client = start_server().client
+    client.post("/train", json=BASE)
+    ahead, queued = submit(client, model="other"), submit(client, BASE)
+    client.delete("/models/default")
+    client.delete(ahead)
+    assert ended(client, queued)["result"]["live"] is False
+
+
+def test_workers_end_with_their_supervisor(start_server):
+    server = start_server(workers=2)
+    children = psutil.Process(server.process.pid).children(recursive=True)
+    server.process.kill()
+    try:
+        eventually(lambda: all(map(is_gone, children)))
+    finally:
+        for child in (child for child in children if not is_gone(child)):
+            child.kill()
+
+
+def test_a_request_that_outlasts_the_shutdown_gets_a_clear_refusal(start_server):
+    server = start_server(plain_uvicorn=True, env={"UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN": "1"})
+    with ThreadPoolExecutor(1) as thread:
+        reply = thread.submit(server.client.post, "/train", json=ENDLESS)
+        eventually(lambda: server.client.get("/jobs").json()["jobs"])
+        server.process.terminate()
+        assert (reply.result().status_code, reply.result().json()["code"]) == (503, "shutting_down")

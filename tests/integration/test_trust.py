@@ -133,3 +133,14 @@ def test_versions_that_spell_their_classes_differently_still_agree(client, name)
     body = {"X": [[0], [11], [5]], "y": ["false", "true", "none"]}
     error = refusal(post(client, "/compare", body, model=name, versions=[1, 2]), 422)["error"]
     assert error.startswith("Row 3 has a label")
+
+
+def test_a_comparison_warns_of_rows_as_an_evaluation_does(client, penguins):
+    rows = PENGUINS.replace(b"Biscoe", b"Mars")
+    reply = ok(post(client, "/compare", rows, model=penguins, versions=[1, 1]))
+    assert reply["warnings"] == ok(post(client, "/evaluate", rows, model=penguins))["warnings"]
+
+
+def test_survey_weights_are_not_taken_for_counts_in_silence(client, name):
+    report = train(client, name, PENGUINS, target="species", weight="year")
+    assert any("survey weights" in warning for warning in report["warnings"])

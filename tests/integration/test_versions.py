@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from tests.support.drafts import BASE
+from tests.support import calls
+from tests.support.calls import BASE, PENGUINS, ok, post, refusal
 from tests.support.server import ROOT
 from tests.support.waiting import eventually
 
@@ -108,4 +109,42 @@ def test_if_better_takes_a_second_file_and_gives_its_evidence(client, name):
     assert (worse["live"], worse["comparison"]["against"]) == (False, 2)
     assert (
         better["comparison"]["log_loss"]["ci_high"] < 0 < worse["comparison"]["log_loss"]["ci_low"]
+    )
+
+
+def test_reordered_columns_stay_dark_even_if_one_is_now_ignored(client, name):
+    calls.train(client, name, b"a,b,c,y\n0,9,1,no\n1,8,2,no\n8,1,1,yes\n9,0,2,yes\n", target="y")
+    swapped = b"b,a,c,y\n9,0,1,no\n8,1,1,no\n1,8,1,yes\n0,9,1,yes\n"
+    assert "another order" in calls.train(client, name, swapped, target="y")["reason"]
+
+
+@pytest.mark.parametrize(("method", "path"), [("DELETE", ""), ("POST", "/rollback")])
+def test_a_version_in_the_body_is_not_overlooked(client, name, method, path):
+    for _ in range(3):
+        calls.train(client, name)
+    refusal(client.request(method, f"/models/{name}{path}", json={"version": 1}), 422)
+    assert client.get(f"/models/{name}").json()["live_version"] == 3
+
+
+def test_if_better_does_not_trust_rows_that_were_trained_on(client, name):
+    calls.train(client, name, PENGUINS, target="species", features="year")
+    options = {"model": name, "target": "species", "promote": "if_better"}
+    report = ok(
+        client.post("/train", params=options, files={"file": PENGUINS, "validation": PENGUINS})
+    )
+    assert not report["live"]
+    assert "100% of the validation rows are also training rows" in report["reason"]
+
+
+def test_rows_that_repeat_by_nature_are_no_overlap(client, name):
+    options = {"model": name, "target": "species", "features": ["island", "sex"]}
+    files = {"file": PENGUINS, "validation": PENGUINS}
+    assert ok(client.post("/train", params=options, files=files))["warnings"] == []
+
+
+def test_a_file_in_the_store_is_no_model(server, client, name):
+    calls.train(client, name)
+    (server.models_dir / f"{name}.md").write_text("notes")
+    assert (
+        refusal(post(client, "/train", BASE, model=f"{name}.md"), 422)["code"] == "bad_model_name"
     )

@@ -56,7 +56,7 @@ def test_labels_that_the_model_never_saw_count_as_wrong():
     assert metrics.unknown_labels == 48
     assert metrics.accuracy == pytest.approx(known.accuracy * 130 / 178)
     assert metrics.log_loss == pytest.approx(known.log_loss)
-    assert "48 rows have a label that this version never saw (2)" in warnings[-1]
+    assert "never saw the label of 48 of the rows (2)" in warnings[-1]
 
 
 def test_a_comparison_gives_the_paired_t_interval():

@@ -219,3 +219,12 @@ def test_a_small_table_with_no_mistakes_does_not_make_the_model_overconfident():
     model, report = fit(X[:100], y[:100])
     assert report.metrics.accuracy == 1
     assert np.median(model.predict_proba(X[:100]).min(axis=1)) > 1e-4
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"class_weight": "none"}, {"l2": np.nan}, {"l2": -1}, {"solver": "lbfgs"}, {"max_iter": 0}],
+)
+def test_a_wrong_option_is_named(option):
+    with pytest.raises(InvalidData, match=f"Option {next(iter(option))} cannot be"):
+        fit([[0], [1]], [0, 1], **option)

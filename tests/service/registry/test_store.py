@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from service.errors import Unavailable
-from service.registry.store import DiskStore, open_store
+from service.registry.store import DiskStore
+from service.settings import Settings
 
 
 def test_exactly_one_creator_wins_and_its_value_stays(store):
@@ -47,4 +48,4 @@ def test_old_drafts_of_a_crashed_process_are_removed_and_fresh_ones_kept(tmp_pat
 
 def test_an_unknown_scheme_is_not_taken_for_a_folder():
     with pytest.raises(ValueError, match="s3://bucket/prefix"):
-        open_store("gs://bucket/models")
+        Settings(models_dir="gs://bucket/models")

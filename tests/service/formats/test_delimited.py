@@ -64,7 +64,7 @@ def test_a_single_column_keeps_its_commas_and_its_empty_rows():
 
 
 def test_one_column_of_decimal_commas_is_not_split():
-    assert read(b"x\n1,5\n8\n2,25\n").columns == {"x": ["1,5", "8", "2,25"]}
+    assert read(b"x\n1,5\n8\n2,25\n") == {"x": ["1,5", "8", "2,25"]}
 
 
 def test_an_unnamed_column_does_not_hide_the_header():

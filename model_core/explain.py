@@ -76,6 +76,6 @@ def _by_column(model: Model, table: Table, winners: Indices, rivals: Indices) ->
             for feature, effect in zip(part.encoder.features, effects, strict=True):
                 totals[feature.column] += effect
         else:
-            logits = encoded @ weights
+            logits = encoded.dot(weights)
             totals[part.column] += logits[rows, winners] - logits[rows, rivals]
     return totals

@@ -60,6 +60,10 @@ class Model:
     def logits_at_origin(self) -> Vector:
         return self.weights[0] if self.encoders.intercept else np.zeros(len(self.classes))
 
+    @cached_property
+    def _origin_as_row(self) -> Matrix:
+        return self.logits_at_origin[None]
+
     @property
     def nbytes(self) -> int:
         held = self.weights.nbytes + self.likelihood.covariance.nbytes
@@ -73,11 +77,12 @@ class Model:
     @np.errstate(over="ignore", invalid="ignore")
     def logits(self, table: Table) -> tuple[Matrix, list[str]]:
         """Finite logits, (n_rows, n_classes), and warnings about the rows."""
-        notes = Notes()
-        logits = np.empty((len(table), len(self.classes)))
-        logits[:] = self.logits_at_origin
+        notes, logits = Notes(), self._origin_as_row
         for part, weights in self.weights_by_part:
-            logits += part.encode(table, notes) @ weights
+            product = part.encode(table, notes).dot(weights)
+            logits = np.add(product, logits, product)
+        if not self.weights_by_part:
+            logits = logits.repeat(len(table), axis=0)
         # A finite sum of squares also means that no difference of two logits overflows.
         if not np.vdot(logits, logits) < np.inf:
             row = int(np.argmax(np.nan_to_num(np.abs(logits), nan=np.inf).max(axis=1)))

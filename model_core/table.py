@@ -54,7 +54,7 @@ class Categories:
     levels: list[str]  # distinct, in any order
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Table:
     """Rows of a schema's columns.
 

@@ -1,9 +1,18 @@
-"""uvicorn's HTTP connection, with fewer and later writes to the socket."""
+"""uvicorn's HTTP connection, with less work around each prediction.
+
+uvicorn's task, events and messages for one request cost more than scoring it. So a short POST is
+held until it is whole, and offered to the gateway at once. Whatever the gateway does not answer
+there, and any request that is not plain HTTP/1.1, goes on to uvicorn as it came.
+"""
 
 import asyncio
 from typing import Any, cast
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from service.api.exchange import MEMORY_BYTES, request_id
+from service.api.gateway import Gateway
+from service.api.scheduler import LOOP_BYTES
 
 HELD_BYTES = 1 << 16
 
@@ -11,7 +20,81 @@ HELD_BYTES = 1 << 16
 class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.transport = cast(asyncio.Transport, HeldWrites(transport))
+        self._writes = HeldWrites(transport)
+        self.transport = cast(asyncio.Transport, self._writes)
+        self._gateway: Gateway = self.app_state["gateway"]
+        self._held: dict[bytes, bytes] | None = None  # the fields of a request that is held
+        self._chunks: list[bytes] = []
+        self._n_bytes = 0
+        self._was_used = True
+        self._close_if_idle()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._idle_timer.cancel()
+        super().connection_lost(exc)
+
+    def on_headers_complete(self) -> None:
+        parser, fields, self._was_used = self.parser, dict(self.headers), True
+        if (
+            0 < int(fields.get(b"content-length", 0)) <= LOOP_BYTES
+            and parser.get_method() == b"POST"
+            and parser.get_http_version() == "1.1"
+            and parser.should_keep_alive()
+            and not (self.expect_100_continue or parser.should_upgrade() or self.flow.write_paused)
+            and self._has_replied()  # replies keep their order
+            and not self._writes.held  # and a pipelined burst waits its turn
+        ):
+            self._held = fields
+        else:
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        # uvicorn would copy each chunk twice, and stop reading until the route had taken it.
+        self._chunks.append(body)
+        self._n_bytes += len(body)
+        if self._n_bytes > MEMORY_BYTES:
+            self._pass_on()
+
+    def on_message_complete(self) -> None:
+        if self._held is None or not self._answer(self._held):
+            self._pass_on()
+            super().on_message_complete()
+
+    def shutdown(self) -> None:
+        self._pass_on()  # a request in flight must be known as one
+        super().shutdown()
+
+    def _has_replied(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete
+
+    def _close_if_idle(self) -> None:
+        """One slow timer, since uvicorn sets its own only after the replies that it writes."""
+        if not (self._was_used or self.timeout_keep_alive_task) and self._has_replied():
+            self.transport.close()
+        self._was_used = False
+        self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
+
+    def _answer(self, fields: dict[bytes, bytes]) -> bool:
+        reply = self._gateway.answer_at_once(
+            self.app_state["services"], self.url, fields, self.client, b"".join(self._chunks)
+        )
+        if reply is None:
+            return False
+        lines = [STATUS_LINE[reply.status]]
+        for name, value in self.server_state.default_headers + reply.all_headers:
+            lines += name, b": ", value, b"\r\n"
+        lines += b"x-request-id: ", request_id(fields), b"\r\n\r\n", reply.body
+        self.transport.write(b"".join(lines))
+        self._held, self._chunks, self._n_bytes = None, [], 0
+        return True
+
+    def _pass_on(self) -> None:
+        if self._held is not None:
+            super().on_headers_complete()
+        if self._chunks:
+            self.cycle.body = self.cycle.body or cast(bytearray, b"")  # bytes need no copying
+            super().on_body(b"".join(self._chunks))
+        self._held, self._chunks, self._n_bytes = None, [], 0
 
 
 class HeldWrites:
@@ -23,15 +106,15 @@ class HeldWrites:
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport = transport
-        self._held: list[bytes] = []
+        self.held: list[bytes] = []
         self._soon = asyncio.get_running_loop().call_soon
         self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
-        self._held.append(data)
+        self.held.append(data)
         if len(data) > HELD_BYTES:
             self._flush()
-        elif len(self._held) == 1:
+        elif len(self.held) == 1:
             self._soon(self._flush)
 
     def close(self) -> None:
@@ -42,6 +125,6 @@ class HeldWrites:
         return getattr(self._transport, name)
 
     def _flush(self) -> None:
-        if self._held and not self.is_closing():
-            self._transport.writelines(self._held)
-        self._held = []
+        if self.held and not self.is_closing():
+            self._transport.writelines(self.held)
+        self.held = []

@@ -20,7 +20,7 @@ from service.api import (
 )
 from service.api.access import Access
 from service.api.gateway import Gateway
-from service.api.services import Services, open_services
+from service.api.services import open_services
 from service.logs import log_as_json
 from service.runtime import stop_with_supervisor, tune_for_serving
 from service.settings import Settings
@@ -35,12 +35,12 @@ The examples work in that order. Options go in the query, or beside the data in 
 
 def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Services]]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
         log_as_json("service", settings.log_level)
         async with open_services(settings) as services:
             tune_for_serving()
             stop_with_supervisor()
-            yield {"services": services}
+            yield {"services": services, "gateway": app.middleware_stack}
 
     app = FastAPIOffline(
         title="softmax-service",

@@ -32,10 +32,11 @@ class SparseRows:
         shape = (len(self.starts) - 1, self.width)
         return csr_array((self.values, self.features, self.starts), shape=shape)
 
-    def __matmul__(self, theta: Matrix) -> Matrix:
+    def dot(self, theta: Matrix) -> Matrix:
         if len(self.starts) == 2:
-            return self.values[None] @ theta.take(self.features, axis=0)
-        product: Matrix = self.to_csr() @ theta
+            product: Matrix = self.values[None].dot(theta.take(self.features, axis=0))
+        else:
+            product = self.to_csr() @ theta
         return product
 
 

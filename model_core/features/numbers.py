@@ -96,8 +96,7 @@ class NumberEncoder:
 
     def encode(self, values: Matrix, notes: Notes | None = None) -> Matrix:
         origins, reach = self._as_rows
-        centred = values.astype(np.float64)
-        centred -= origins
+        centred: Matrix = values - origins
         if notes is None:
             is_plain = not np.isnan(values.min())
         else:  # one comparison finds far values and gaps alike, so most rows pay for no more

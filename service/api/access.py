@@ -3,11 +3,13 @@
 from functools import lru_cache
 from hmac import compare_digest
 from ipaddress import IPv6Address, ip_address
+from typing import TypeAlias
 
 from model_core.errors import quote
-from service.api.exchange import Exchange
 from service.errors import Forbidden, Unauthenticated
 from service.settings import Settings
+
+Client: TypeAlias = tuple[str, int] | None  # None on a Unix socket
 
 PROBES = frozenset({"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"})
 PREDICTIONS = frozenset({"/predict", "/predict_proba", "/v2"})
@@ -28,14 +30,14 @@ class Access:
         self._anonymous = settings.allow_anonymous
         self._hosts = frozenset(settings.allowed_hosts.lower().replace(",", " ").split())
 
-    def check(self, exchange: Exchange) -> None:
-        if exchange.path in PROBES:
+    def check(self, path: str, fields: dict[bytes, bytes], client: Client) -> None:
+        if path in PROBES:
             return
         if self._api_key or self._predict_key:
-            self._check_key(exchange.path, exchange.fields.get(b"authorization", b""))
+            self._check_key(path, fields.get(b"authorization", b""))
         else:
-            self._check_caller(exchange)
-            self._check_browser(exchange.fields)
+            self._check_caller(fields, client)
+            self._check_browser(fields)
 
     def _check_key(self, path: str, authorization: bytes) -> None:
         scheme, _, token = authorization.partition(b" ")
@@ -55,11 +57,8 @@ class Access:
                 "predictions_only",
             )
 
-    def _check_caller(self, exchange: Exchange) -> None:
-        client = exchange.scope.get("client")  # None on a Unix socket
-        local = (not client or _is_loopback(client[0])) and PROXY_HEADERS.isdisjoint(
-            exchange.fields
-        )
+    def _check_caller(self, fields: dict[bytes, bytes], client: Client) -> None:
+        local = (not client or _is_loopback(client[0])) and PROXY_HEADERS.isdisjoint(fields)
         if not (local or self._anonymous):
             raise Forbidden(
                 "With no key set, only direct callers on the server's own machine are served. "

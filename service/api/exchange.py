@@ -41,6 +41,11 @@ class Reply:
     version: int | None = None
     predicted: Mapping[Label, int] | None = None  # rows by most probable class
 
+    @property
+    def all_headers(self) -> list[Header]:
+        length = b"%d" % len(self.body)
+        return [(b"content-type", self.media_type), (b"content-length", length), *self.headers]
+
 
 class Exchange(Request):
     status = 0  # until the reply starts
@@ -51,8 +56,7 @@ class Exchange(Request):
         self.services: Services = scope["state"]["services"]
         self.path: str = scope["path"].removeprefix(scope.get("root_path", ""))
         self.fields: dict[bytes, bytes] = dict(scope["headers"])
-        given = self.fields.get(b"x-request-id")
-        self.id = given if given and _PLAIN_ID.fullmatch(given) else _OWN_ID % next(_serials)
+        self.id = request_id(self.fields)
 
     def field(self, name: bytes) -> str:
         return self.fields.get(name, b"").decode("latin-1")
@@ -62,7 +66,7 @@ class Exchange(Request):
         declared = int(self.fields.get(b"content-length", 0))
         if declared > max_bytes:
             raise _too_large(max_bytes)
-        kind = self.field(b"content-type"), self.field(b"content-encoding")
+        kind = kind_of_body(self.fields)
         chunks, size, more = [], 0, True
         spool = None
         try:
@@ -93,13 +97,19 @@ class Exchange(Request):
 
     async def answer(self, reply: Reply) -> None:
         self.reply = reply
-        headers = [
-            (b"content-type", reply.media_type),
-            (b"content-length", b"%d" % len(reply.body)),
-            *reply.headers,
-        ]
+        headers = reply.all_headers
         await self.send({"type": "http.response.start", "status": reply.status, "headers": headers})
         await self._send({"type": "http.response.body", "body": reply.body})
+
+
+def request_id(fields: Mapping[bytes, bytes]) -> bytes:
+    given = fields.get(b"x-request-id")
+    return given if given and _PLAIN_ID.fullmatch(given) else _OWN_ID % next(_serials)
+
+
+def kind_of_body(fields: Mapping[bytes, bytes]) -> tuple[str, str]:
+    content_type, encoding = fields.get(b"content-type", b""), fields.get(b"content-encoding", b"")
+    return content_type.decode("latin-1"), encoding.decode("latin-1")
 
 
 def _too_large(max_bytes: int) -> TooLarge:

@@ -2,16 +2,20 @@
 
 import logging
 from asyncio import CancelledError
+from functools import lru_cache
 from time import perf_counter
 
 from fastapi import FastAPI
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from starlette.types import Receive, Scope, Send
 
-from service.api.access import Access
+from service.api.access import Access, Client
 from service.api.errors import reply_to
-from service.api.exchange import Exchange
+from service.api.exchange import Exchange, Reply, kind_of_body
 from service.api.routing import DirectRoute
+from service.api.scheduler import Call, Work
+from service.api.services import Services
+from service.formats import Upload
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +32,44 @@ class Gateway:
             if isinstance(route, DirectRoute) and not route.param_convertors
             for method in route.methods or ()
         }
+        self._predictions = [
+            (route, route.work_at_once)
+            for route in api.routes
+            if isinstance(route, DirectRoute) and route.work_at_once
+        ]
+        self._find_prediction = lru_cache(maxsize=1024)(self._match_prediction)
+
+    def answer_at_once(
+        self,
+        services: Services,
+        url: bytes,
+        fields: dict[bytes, bytes],
+        client: Client,
+        body: bytes,
+    ) -> Reply | None:
+        """The reply to a POST, if it is a prediction that succeeds with no waiting.
+
+        A prediction changes nothing, so any other outcome is left for `__call__` to reach again.
+        """
+        started = perf_counter()
+        path, _, query = url.partition(b"?")
+        if not (found := self._find_prediction(path)) or logger.isEnabledFor(logging.DEBUG):
+            return None
+        route, work, parameters = found
+        call = Call(query, fields, parameters, services.settings.max_predict_bytes)
+        try:
+            self._access.check(route, fields, client)
+            reply = work(Upload(body, *kind_of_body(fields)), call, services.scheduler.on_loop)
+        except Exception:
+            return None
+        services.metrics.count_request(route, reply.status, perf_counter() - started, reply)
+        return reply
+
+    def _match_prediction(self, path: bytes) -> tuple[str, Work[Reply], dict[str, str]] | None:
+        for route, work in self._predictions:
+            if b"%" not in path and (found := route.path_regex.fullmatch(path.decode("latin-1"))):
+                return route.path, work, found.groupdict()
+        return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -38,7 +80,7 @@ class Gateway:
         route = scope["route"] = self._exact.get((scope["method"], exchange.path))
         code = fault = None
         try:
-            self._access.check(exchange)
+            self._access.check(exchange.path, exchange.fields, scope.get("client"))
             await (route.app if route else self._router)(scope, receive, exchange.send)
         except (Exception, CancelledError) as error:
             reply, code = reply_to(error, exchange)

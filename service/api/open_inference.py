@@ -68,6 +68,7 @@ INFERENCE: dict[str, Any] = {
     "body": json_body(object_of(InferenceRequest), examples=examples.TENSORS),
     "reply": InferenceReply,
     "also": [BINARY],
+    "at_once": True,
 }
 
 

@@ -34,6 +34,7 @@ def unlabelled_body(options: type[RowOptions]) -> Schema:
     body=unlabelled_body(PredictOptions),
     reply=Predictions,
     also=(CSV, NPY),
+    at_once=True,
 )
 def predict(upload: Upload, call: Call, place: Place) -> Reply:
     """Each row's most probable class, with its probability."""
@@ -70,6 +71,7 @@ def predict(upload: Upload, call: Call, place: Place) -> Reply:
     body=unlabelled_body(ProbabilityOptions),
     reply=Probabilities,
     also=(CSV, NPY),
+    at_once=True,
 )
 def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
     """Each row's probability of every class."""

@@ -28,6 +28,8 @@ MAX_OPTIONS_BYTES = 4096  # of a body that holds no data
 
 
 class DirectRoute(APIRoute):
+    work_at_once: Work[Reply] | None = None
+
     def __init__(self, path: str, endpoint: Endpoint, **description: Any) -> None:
         super().__init__(path, endpoint, **description)
 
@@ -78,11 +80,19 @@ class Router(APIRouter):
 
         return add
 
-    def work(self, method: str, path: str, **description: Any) -> Callable[[Handler], Handler]:
-        """Add a `Work` function, which the scheduler runs wherever suits each request."""
+    def work(
+        self, method: str, path: str, *, at_once: bool = False, **description: Any
+    ) -> Callable[[Handler], Handler]:
+        """Add a `Work` function, which the scheduler runs wherever suits each request.
+
+        With `at_once`, the gateway may run it as soon as a short request has been read.
+        """
 
         def add(work: Handler) -> Handler:
             self.direct(method, path, **description)(_scheduled(work))
+            route = self.routes[-1]
+            assert isinstance(route, DirectRoute)
+            route.work_at_once = work if at_once else None
             return work
 
         return add

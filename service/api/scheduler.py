@@ -72,11 +72,11 @@ Work: TypeAlias = Callable[[Upload, Call, Place], Result]
 class Scheduler:
     def __init__(self, registry: Registry, settings: Settings) -> None:
         self._settings = settings
-        self._loop = Place(registry.loaded, settings.max_reply_values, LOOP_BYTES, LOOP_EFFORT)
+        self.on_loop = Place(registry.loaded, settings.max_reply_values, LOOP_BYTES, LOOP_EFFORT)
         # Each further busy thread would take its turn at the GIL ahead of the event loop.
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="medium")
         self._threads = [
-            (None, replace(self._loop, load=registry.load)),  # light, but waits on the store
+            (None, replace(self.on_loop, load=registry.load)),  # light, but waits on the store
             (
                 self._thread,
                 Place(registry.load, settings.max_reply_values, MEMORY_BYTES, THREAD_EFFORT),
@@ -92,11 +92,11 @@ class Scheduler:
         threads = self._threads[1:]
         if len(body.body) <= LOOP_BYTES:
             try:
-                return work(body, call, self._loop)
+                return work(body, call, self.on_loop)
             except WouldBlock:
                 threads = self._threads
             except (TooHeavy, TooLarge) as error:
-                _raise_if_final(error, call, self._loop)
+                _raise_if_final(error, call, self.on_loop)
         loop = asyncio.get_running_loop()
         for executor, place in threads:
             try:

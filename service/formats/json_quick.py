@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from service.formats.raw import count_byte
 
 DECLINED = (ValueError, TypeError, RuntimeError)
+BRACKET = ord("[")
 
 
 def load(body: bytes) -> dict[str, Any] | None:
@@ -23,7 +24,17 @@ def load(body: bytes) -> dict[str, Any] | None:
     except DECLINED:
         return None
     # simdjson flattens nested rows without a word. Any array not yet counted has a bracket.
-    return document if n_arrays == count_byte(body, b"[") else None
+    return document if _has_brackets(body, n_arrays) else None
+
+
+def _has_brackets(body: bytes, count: int) -> bool:
+    """Whether there are no more than `count`. A search leaps over long rows."""
+    if len(body) < 200 * count:
+        return count_byte(body, b"[") == count
+    place, find = -1, body.find
+    for _ in range(count + 1):
+        place = find(BRACKET, place + 1)
+    return place < 0
 
 
 def plain_keys(node: simdjson.Object) -> list[str]:

@@ -23,7 +23,7 @@ MAX_COLUMNS = 100_000  # of a table; a matrix or a vector may be wider
 EXACT_INTEGERS = 2**53  # float64 holds every integer below this
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Upload:
     body: bytes
     content_type: str = ""

@@ -1,0 +1,130 @@
+"""Predictions that are answered at once behave on the wire as those that uvicorn answers."""
+
+import http.client
+import json
+import socket
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from tests.support.calls import PENGUIN, PENGUINS, train
+from tests.support.server import ROOT
+from tests.support.waiting import eventually
+
+ROW = json.dumps({"rows": [PENGUIN]}).encode()
+
+
+def request(path="/predict?model=penguins", body=ROW, *, version="1.1", **headers):
+    fields = {"host": "localhost", "content-length": len(body)} | headers
+    lines = "".join(f"{name.replace('_', '-')}: {value}\r\n" for name, value in fields.items())
+    return f"POST {path} HTTP/{version}\r\n{lines}\r\n".encode() + body
+
+
+class Wire:
+    def __init__(self, port):
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=30)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.file = self.socket.makefile("rb")
+        self.send = self.socket.sendall
+
+    def reply(self):
+        status = int(self.file.readline().split()[1])
+        headers = dict(http.client.parse_headers(self.file))
+        return status, headers, self.file.read(int(headers.get("content-length", 0)))
+
+    def close(self):
+        self.file.close()
+        self.socket.close()
+
+
+@pytest.fixture
+def wire(server, penguins):
+    with closing(Wire(server.port)) as wire:
+        yield wire
+
+
+@pytest.mark.parametrize("accept", ["application/json", "text/csv", "application/x-npy"])
+def test_the_reply_is_the_one_that_uvicorn_writes(wire, accept):
+    replies = []
+    for connection in ("keep-alive", "keep-alive", "close"):  # the first may load the model
+        wire.send(request(accept=accept, x_request_id="same", connection=connection))
+        status, headers, body = wire.reply()
+        del headers["date"]
+        replies.append((status, headers, body))
+    assert replies[2][1].pop("connection") == "close"
+    assert replies[1] == replies[2]
+    assert wire.file.read() == b""
+
+
+def test_pipelined_replies_keep_their_order(wire):
+    slow = request("/evaluate?model=penguins", PENGUINS, x_request_id="slow")
+    wrong = request(body=b"{}", x_request_id="wrong")
+    first, second, last = (request(x_request_id=name) for name in ("first", "second", "last"))
+    wire.send(first + wrong + slow + second + last)
+    replies = [wire.reply() for _ in range(5)]
+    assert [(status, headers["x-request-id"]) for status, headers, _ in replies] == [
+        (200, "first"),
+        (422, "wrong"),
+        (200, "slow"),
+        (200, "second"),
+        (200, "last"),
+    ]
+
+
+def test_a_request_may_arrive_a_byte_at_a_time(wire):
+    for byte in request() * 2:
+        wire.send(bytes([byte]))
+    assert [json.loads(wire.reply()[2])["predictions"] for _ in range(2)] == [["Gentoo"]] * 2
+
+
+def test_a_caller_that_expects_100_continue_gets_it(wire):
+    wire.send(request(expect="100-continue").removesuffix(ROW))
+    assert wire.reply()[0] == 100
+    wire.send(ROW)
+    assert wire.reply()[0] == 200
+
+
+def test_http_1_0_closes(wire):
+    wire.send(request(version="1.0"))
+    assert (wire.reply()[0], wire.file.read()) == (200, b"")
+
+
+@pytest.mark.parametrize("header", [{"origin": "http://elsewhere.example"}, {"via": "1.1 proxy"}])
+def test_access_is_checked_on_every_request_of_a_connection(wire, header):
+    for headers, status in ({}, 200), ({}, 200), (header, 403), ({}, 200):
+        wire.send(request(**headers))
+        assert wire.reply()[0] == status
+
+
+def test_sigterm_waits_for_the_rest_of_a_short_body(start_server):
+    server = start_server()
+    train(server.client, "penguins", PENGUINS, target="species")
+    with closing(Wire(server.port)) as wire:
+        wire.send(request() + request()[:-9])
+        wire.reply()
+        server.process.terminate()
+        eventually(lambda: "Waiting for connections" in server.log)
+        wire.send(ROW[-9:])
+        assert wire.reply()[0] == 200
+
+
+def test_an_idle_connection_is_closed(server, penguins, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        run = (
+            f"import uvicorn; uvicorn.run('service.main:app', fd={listener.fileno()}, "
+            "http='service.connection:Connection', timeout_keep_alive=1, log_level='error')"
+        )
+        environment = {"SOFTMAX_MODELS_DIR": str(server.models_dir), "TMPDIR": str(tmp_path)}
+        process = subprocess.Popen(
+            [sys.executable, "-c", run], cwd=ROOT, env=environment, pass_fds=[listener.fileno()]
+        )
+        with process, closing(Wire(listener.getsockname()[1])) as wire:
+            try:
+                for _ in range(3):
+                    wire.send(request())
+                    assert wire.reply()[0] == 200
+                assert wire.file.read() == b""
+            finally:
+                process.terminate()

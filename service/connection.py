@@ -8,6 +8,7 @@ there, and any request that is not plain HTTP/1.1, goes on to uvicorn as it came
 import asyncio
 from typing import Any, cast
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from service.api.exchange import MEMORY_BYTES, request_id
@@ -33,14 +34,25 @@ class Connection(HttpToolsProtocol):
         self._idle_timer.cancel()
         super().connection_lost(exc)
 
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            self._decline_upgrade(rest=data[upgrade.args[0] :])
+        except httptools.HttpParserError:
+            self.send_400_response("Invalid HTTP request received.")
+
     def on_headers_complete(self) -> None:
         parser, fields, self._was_used = self.parser, dict(self.headers), True
+        if parser.should_upgrade():
+            return
         if (
             0 < int(fields.get(b"content-length", 0)) <= LOOP_BYTES
             and parser.get_method() == b"POST"
             and parser.get_http_version() == "1.1"
             and parser.should_keep_alive()
-            and not (self.expect_100_continue or parser.should_upgrade() or self.flow.write_paused)
+            and not (self.expect_100_continue or self.flow.write_paused)
             and self._has_replied()  # replies keep their order
             and not self._writes.held  # and a pipelined burst waits its turn
         ):
@@ -56,6 +68,8 @@ class Connection(HttpToolsProtocol):
             self._pass_on()
 
     def on_message_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         if self._held is None or not self._answer(self._held):
             self._pass_on()
             super().on_message_complete()
@@ -63,6 +77,20 @@ class Connection(HttpToolsProtocol):
     def shutdown(self) -> None:
         self._pass_on()  # a request in flight must be known as one
         super().shutdown()
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """Java's HttpClient offers HTTP/2 with each request, and the parser then skips the body.
+
+        So a new parser reads the request again, without the offer.
+        """
+        kept = [b"%s: %s" % field for field in self.headers if field[0] != b"upgrade"]
+        if len(kept) == len(self.headers):  # CONNECT
+            return self.send_400_response("This is not a proxy.")
+        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        start = b"%s %s HTTP/%s" % (method, self.url, version)
+        self.parser = httptools.HttpRequestParser(self)
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn does
+        return self.data_received(b"\r\n".join([start, *kept, b"", rest]))
 
     def _has_replied(self) -> bool:
         return self.cycle is None or self.cycle.response_complete

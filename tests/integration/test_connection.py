@@ -86,6 +86,21 @@ def test_a_caller_that_expects_100_continue_gets_it(wire):
     assert wire.reply()[0] == 200
 
 
+@pytest.mark.parametrize("n_rows", [1, 50_000])
+def test_an_offer_of_http_2_is_passed_over(wire, n_rows):
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2_settings": "AAEA"}
+    body = json.dumps({"rows": [PENGUIN] * n_rows}).encode()
+    for _ in range(2):
+        wire.send(request(body=body, **offer))
+        assert json.loads(wire.reply()[2])["predictions"] == ["Gentoo"] * n_rows
+
+
+@pytest.mark.parametrize("head", [b"CONNECT localhost:1 HTTP/1.1", b"not HTTP at all"])
+def test_what_is_no_call_of_the_api_is_refused(wire, head):
+    wire.send(head + b"\r\n\r\n")
+    assert (wire.reply()[0], wire.file.read()) == (400, b"")
+
+
 def test_http_1_0_closes(wire):
     wire.send(request(version="1.0"))
     assert (wire.reply()[0], wire.file.read()) == (200, b"")

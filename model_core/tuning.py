@@ -24,8 +24,9 @@ _WORTHWHILE = 1e-3  # a smaller gain in log-loss, as a share of it, ends the sea
 # tenfold cut in λ below the first guess must earn this much log-likelihood over all held-out rows.
 _PRICE_OF_BOLDNESS = 2.0
 _LOOSE_TOL, _LOOSE_MAX_ITER = 1e-4, 100
-_WORTH_THREADS = 1e7  # in the units of `Shape.pass_cost`
+_WORTH_THREADS = 4e7  # of `Shape.pass_cost`; below it, the GIL and joblib's polling cost more
 _SCORED_LOGITS = 2**22
+_SPARE_VALUES = 2**23  # of the preconditioners that all folds keep between values of λ
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class Fold:
     training: Problem
     held_out: Block  # with the caller's weights, not the class weights
 
-    def fit(self, l2: float, start: Matrix | None, seed: int) -> tuple[Matrix, Outcomes]:
+    def fit(
+        self, l2: float, start: Matrix | None, spare: auto.Spare, seed: int
+    ) -> tuple[Matrix, Outcomes]:
         objective = self.training.objective(l2)
         start = objective.null_model() if start is None else start
         run, rng = Run(_LOOSE_TOL, _LOOSE_MAX_ITER), np.random.default_rng(seed)
@@ -42,7 +45,7 @@ class Fold:
             self.held_out.take(slice(row, row + size)) for row in range(0, len(self.held_out), size)
         )
         with np.errstate(all="ignore"):
-            theta = auto.minimise(objective, start, run, rng, prove=False).theta
+            theta = auto.minimise(objective, start, run, rng, prove=False, spare=spare).theta
             return theta, Outcomes.join(
                 [
                     Outcomes.of(block.probabilities(theta).T, block.targets, block.weights)
@@ -78,26 +81,31 @@ class Search:
         is_worthwhile = folds[0].training.rows.shape.pass_cost > _WORTH_THREADS
         n_threads = min(len(folds), available_cores()) if is_worthwhile else 1
         self._parallel = Parallel(n_threads, require="sharedmem")
+        # Never shared: a loose fit that was steered by its held-out rows would flatter them.
+        self._spares = [auto.Spare(_SPARE_VALUES // len(folds)) for _ in folds]
         self._kept: list[Trial] = []  # the best trial, then the latest others
         self._guess = 0.0
         self._costs: dict[float, float] = {}  # by λ
         self.points: list[SearchPoint] = []
 
     def best_from(self, guess: float) -> Trial:
-        """Walk down from `guess` for as long as that helps; if it does not, walk up."""
+        """Walk the likelier way from `guess` for as long as that helps; or else the other way."""
         self._guess = guess
         with self._parallel:
             first = self.at(guess)
-            if not self._walk(first, 1 / _STEP, patient=False):
-                # Too small a λ lies on a plateau, so no gain at first says nothing about later.
-                self._walk(first, _STEP, patient=True)
+            outcomes = first.outcomes
+            is_overconfident = bool(outcomes.weights @ (outcomes.confidence - outcomes.correct) > 0)
+            if not self._walk(first, upwards=is_overconfident):
+                self._walk(first, upwards=not is_overconfident)
             if between := self._between_neighbours(self._kept[0]):
                 self.at(between)
         return self._kept[0]
 
     def at(self, l2: float) -> Trial:
-        jobs = zip(self._folds, self._starts(l2), strict=True)
-        fits = self._parallel(delayed(fold.fit)(l2, start, self._seed) for fold, start in jobs)
+        fits = self._parallel(
+            delayed(fold.fit)(l2, start, spare, self._seed)
+            for fold, start, spare in zip(self._folds, self._starts(l2), self._spares, strict=True)
+        )
         outcomes = Outcomes.join([outcomes for _, outcomes in fits])
         weights = outcomes.weights * self._class_weights[outcomes.actual]
         log_loss = float(np.average(outcomes.log_loss, weights=weights))
@@ -113,13 +121,14 @@ class Search:
         self._progress(Progress("searching", len(self.points), best.log_loss))
         return trial
 
-    def _walk(self, last: Trial, factor: float, *, patient: bool) -> bool:
+    def _walk(self, last: Trial, *, upwards: bool) -> bool:
         """Whether any step was worthwhile."""
-        has_gained = False
+        has_gained, factor = False, _STEP if upwards else 1 / _STEP
         for _ in range(_MOST_STEPS):
             previous, last = last.cost, self.at(last.l2 * factor)
             gain = (previous - last.cost) / (_WORTHWHILE * (previous + 0.1))
-            if gain < (-1 if patient and not has_gained else 1):
+            # Too small a λ lies on a plateau, so no gain at first says nothing about later.
+            if gain < (-1 if upwards and not has_gained else 1):
                 break
             has_gained |= gain >= 1
         return has_gained

@@ -1,7 +1,7 @@
 """The default solver: preconditioned L-BFGS in the data's precision, then Newton if it must."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,8 +18,22 @@ _HOPELESS = {4: 1e-5, 8: 1e-11}  # estimated gap over allowed gap, by bytes per 
 _PATIENCE = 200  # iterations, after which an exact Hessian is worth its price
 
 
+@dataclass
+class Spare:
+    """A fit's last preconditioner, with which a fit of the same rows at a nearby λ can begin."""
+
+    room: int = 0  # for this many values; a larger one is not kept
+    preconditioner: Preconditioner | None = None
+
+
 def minimise(
-    objective: Objective, start: Matrix, run: Run, rng: np.random.Generator, *, prove: bool = True
+    objective: Objective,
+    start: Matrix,
+    run: Run,
+    rng: np.random.Generator,
+    *,
+    prove: bool = True,
+    spare: Spare | None = None,
 ) -> Fit:
     """With `prove` off, "converged" is only the solver's own estimate, which is cheaper."""
     shape = objective.rows.shape
@@ -27,7 +41,7 @@ def minimise(
     point = objective.at(start.astype(np.float64 if is_tiny else shape.dtype))
     run.record(point)
     if not is_tiny:
-        point, is_converged = _quasi_newton(objective, point, run, rng, prove)
+        point, is_converged = _quasi_newton(objective, point, run, rng, prove, spare or Spare())
         if is_converged:
             return run.finish(point, "converged")
         if run.exhausted:
@@ -37,7 +51,12 @@ def minimise(
 
 
 def _quasi_newton(
-    objective: Objective, point: Point, run: Run, rng: np.random.Generator, prove: bool
+    objective: Objective,
+    point: Point,
+    run: Run,
+    rng: np.random.Generator,
+    prove: bool,
+    spare: Spare,
 ) -> tuple[Point, bool]:
     """The best point that L-BFGS can reach, and whether it is near enough."""
     plan = plan_for(objective.rows.shape)
@@ -47,9 +66,11 @@ def _quasi_newton(
     length = 10 if point.theta.size < 2**20 else 5
     interval = max(2, 0.6 * plan.cost)  # iterations between builds
     while len(run.values) <= patience:
-        memory = Memory(
-            Preconditioner(_damped(objective, point), point.theta, plan, rng), point, length
+        preconditioner = spare.preconditioner or Preconditioner(
+            _damped(objective, point), point.theta, plan, rng
         )
+        spare.preconditioner = preconditioner if plan.n_values <= spare.room else None
+        memory = Memory(preconditioner, point, length)
         value_at_build = point.value
         for age in range(round(2 * interval)):
             # The curvature changes only as much as the fit does.
@@ -71,7 +92,8 @@ def _quasi_newton(
             if prove and certificate.is_within(objective, point, run.allowed_gap(point)):
                 return point, True
             memory.move_to(point)
-        del memory  # its history and factors are the largest things held
+        del memory, preconditioner  # the history and the factors are the largest things held
+        spare.preconditioner = None
         interval = min(1.4 * interval, 10 + 2 * plan.cost)
     return point, False
 

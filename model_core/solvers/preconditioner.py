@@ -38,6 +38,7 @@ class Plan:
     kind: Kind
     rows_per_gram: int
     cost: float  # of one build, in passes over the data
+    n_values: int  # that the result keeps
 
 
 def plan_for(shape: Shape) -> Plan:
@@ -45,24 +46,25 @@ def plan_for(shape: Shape) -> Plan:
     n_classes, n_dense = shape.n_classes, shape.n_dense
     one_pass = shape.pass_cost + 2 * _CALL_COST
     per_row = n_dense * (n_dense / 2 + 40)
+    n_diagonal_values = 2 * shape.n_features * n_classes
 
-    def plan(kind: Kind, n_grams: int, factor_cost: float) -> Plan:
+    def plan(kind: Kind, n_grams: int, factor_cost: float, n_factor_values: int) -> Plan:
         # About one pass's worth of rows: fewer than six per feature mislead, and many add little.
         affordable = one_pass / (n_grams * per_row + 1)
         rows = int(min(max(affordable, 6 * n_dense), 64 * n_dense, shape.n_rows))
-        return Plan(
-            kind, rows, 1 + (n_grams * (rows * per_row + _CALL_COST) + factor_cost) / one_pass
-        )
+        cost = 1 + (n_grams * (rows * per_row + _CALL_COST) + factor_cost) / one_pass
+        return Plan(kind, rows, cost, n_factor_values + n_diagonal_values)
 
     if n_dense > 1:
-        size = (n_classes - 1) * n_dense
-        coupled = plan("coupled", n_classes * (n_classes - 1) // 2, size**2 * (size / 3 + 400))
+        size, n_pairs = (n_classes - 1) * n_dense, n_classes * (n_classes - 1) // 2
+        coupled = plan("coupled", n_pairs, size**2 * (size / 3 + 400), size**2)
         if coupled.cost <= 12 and 4 * size**2 <= _MOST_GRAM_VALUES:
             return coupled
-        per_class = plan("per_class", n_classes, n_classes * n_dense**2 * (n_dense / 3 + 100))
-        if per_class.cost <= 30 and n_classes * n_dense**2 <= _MOST_GRAM_VALUES:
+        n_values = n_classes * n_dense**2
+        per_class = plan("per_class", n_classes, n_values * (n_dense / 3 + 100), n_values)
+        if per_class.cost <= 30 and n_values <= _MOST_GRAM_VALUES:
             return per_class
-    return Plan("diagonal", 0, 4)
+    return Plan("diagonal", 0, 4, n_diagonal_values)
 
 
 class Preconditioner:

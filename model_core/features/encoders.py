@@ -1,7 +1,7 @@
 """From a table to features: one encoder per column, fitted once and stored with the model."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any, Literal, Self, TypeAlias
 
@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import hstack
 
-from model_core.arrays import Indices, Vector
+from model_core.arrays import Indices, Matrix, Vector
 from model_core.design import Design
 from model_core.features import dates
 from model_core.features.categories import CategoryEncoder
 from model_core.features.encoded import Encoded, Feature, Notes
-from model_core.features.numbers import NumberEncoder, chunks
+from model_core.features.numbers import NumberEncoder, share_chunks
 from model_core.features.text import TextEncoder
 from model_core.table import Categories, Table
 
@@ -129,13 +129,8 @@ class Encoders:
         for position, (part, span) in enumerate(zip(self.parts, self.spans, strict=True)):
             values = _read(table, part.source, part.column)
             if isinstance(part.encoder, NumberEncoder):
-                # A chunk at a time, so that no float64 copy of the whole is ever made.
-                for chunk in chunks(len(dense), part.encoder.width):
-                    scaled = part.encoder.encode(values[chunk if rows is None else rows[chunk]])
-                    scaled *= self.scales[span]
-                    if rows is not None and dense.itemsize == 4:
-                        scaled.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=scaled)
-                    dense[chunk, span] = scaled
+                fill = partial(_fill, dense[:, span], part.encoder, self.scales[span], values, rows)
+                share_chunks(fill, len(dense), part.encoder.width)
                 continue
             encoded = part.encoder.encode(values if rows is None else _take(values, rows))
             if position < self.n_dense_parts:
@@ -150,6 +145,23 @@ class Encoders:
             if isinstance(part.encoder, NumberEncoder):
                 values[span][: len(part.encoder.terms)] = getattr(part.encoder, attribute)
         return values
+
+
+def _fill(
+    out: Matrix,
+    encoder: NumberEncoder,
+    scales: Vector,
+    values: Matrix,
+    rows: Indices | None,
+    chunks: list[slice],
+) -> None:
+    """A chunk at a time, so that no float64 copy of the whole is ever made."""
+    for chunk in chunks:
+        scaled = encoder.encode(values[chunk if rows is None else rows[chunk]])
+        scaled *= scales
+        if rows is not None and out.itemsize == 4:
+            scaled.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=scaled)
+        out[chunk] = scaled
 
 
 def _read(table: Table, source: Source, column: str) -> Any:

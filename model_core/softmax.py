@@ -15,10 +15,3 @@ def softmax(logits: Matrix) -> Matrix:
     np.exp(shifted, out=shifted)
     shifted /= np.add.reduce(shifted, axis=1, keepdims=True)
     return shifted
-
-
-def log_softmax(logits: Matrix) -> Matrix:
-    """Exact also where the probability itself would round to zero."""
-    shifted: Matrix = logits - logits.max(axis=1, keepdims=True)
-    shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-    return shifted

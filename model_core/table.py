@@ -124,11 +124,16 @@ def are_counts(weights: Vector) -> bool:
     return bool((weights == np.floor(weights)).all())
 
 
+def label_text(label: Label) -> str:
+    """As JSON spells it, without the quotes."""
+    return str(label).lower() if isinstance(label, bool) else str(label)
+
+
 def position_of(label: Label, classes: list[Label], option: str) -> int:
     """Which class an option names. Options may be text, so "3" names 3 and "true" names True."""
     wanted = str(label).lower() if isinstance(classes[0], bool) else str(label)
     for position, candidate in enumerate(classes):
-        if wanted == (str(candidate).lower() if isinstance(candidate, bool) else str(candidate)):
+        if wanted == label_text(candidate):
             return position
     raise InvalidData(
         f"`{option}` names {quote(label)}, but the classes are "

@@ -6,23 +6,22 @@ there, and any request that is not plain HTTP/1.1, goes on to uvicorn as it came
 """
 
 import asyncio
-from typing import Any, cast
+from typing import cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from service.api.exchange import MEMORY_BYTES, request_id
+from service.api.exchange import MEMORY_BYTES, Reply, request_id
 from service.api.gateway import Gateway
 from service.api.scheduler import LOOP_BYTES
-
-HELD_BYTES = 1 << 16
+from service.transport import Transport
 
 
 class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._writes = HeldWrites(transport)
-        self.transport = cast(asyncio.Transport, self._writes)
+        self._wire = Transport(transport)
+        self.transport = cast(asyncio.Transport, self._wire)
         self._gateway: Gateway = self.app_state["gateway"]
         self._held: dict[bytes, bytes] | None = None  # the fields of a request that is held
         self._chunks: list[bytes] = []
@@ -32,19 +31,21 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._idle_timer.cancel()
+        self._pass_on()  # so that a request cut short is counted
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
+        self._was_used = True
         try:
             self.parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
             self._decline_upgrade(rest=data[upgrade.args[0] :])
         except httptools.HttpParserError:
-            self.send_400_response("Invalid HTTP request received.")
+            self._refuse()
 
     def on_headers_complete(self) -> None:
-        parser, fields, self._was_used = self.parser, dict(self.headers), True
+        parser, fields = self.parser, dict(self.headers)
         if parser.should_upgrade():
             return
         if (
@@ -54,11 +55,12 @@ class Connection(HttpToolsProtocol):
             and parser.should_keep_alive()
             and not (self.expect_100_continue or self.flow.write_paused)
             and self._has_replied()  # replies keep their order
-            and not self._writes.held  # and a pipelined burst waits its turn
+            and not self._wire.unsent  # and a pipelined burst waits its turn
         ):
             self._held = fields
         else:
             super().on_headers_complete()
+            self._wire.postpone_close()
 
     def on_body(self, body: bytes) -> None:
         # uvicorn would copy each chunk twice, and stop reading until the route had taken it.
@@ -73,9 +75,15 @@ class Connection(HttpToolsProtocol):
         if self._held is None or not self._answer(self._held):
             self._pass_on()
             super().on_message_complete()
+            self._wire.allow_close()
+
+    def on_response_complete(self) -> None:
+        self._was_used = True
+        super().on_response_complete()
 
     def shutdown(self) -> None:
         self._pass_on()  # a request in flight must be known as one
+        self._wire.allow_close()
         super().shutdown()
 
     def _decline_upgrade(self, rest: bytes) -> None:
@@ -85,20 +93,24 @@ class Connection(HttpToolsProtocol):
         """
         kept = [b"%s: %s" % field for field in self.headers if field[0] != b"upgrade"]
         if len(kept) == len(self.headers):  # CONNECT
-            return self.send_400_response("This is not a proxy.")
+            return self._refuse()
         method, version = self.parser.get_method(), self.parser.get_http_version().encode()
         start = b"%s %s HTTP/%s" % (method, self.url, version)
         self.parser = httptools.HttpRequestParser(self)
         self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn does
         return self.data_received(b"\r\n".join([start, *kept, b"", rest]))
 
+    def _refuse(self) -> None:
+        self._send(self._gateway.refuse_unparsed(self.app_state["services"]), {})
+        self._wire.close_now()
+
     def _has_replied(self) -> bool:
         return self.cycle is None or self.cycle.response_complete
 
     def _close_if_idle(self) -> None:
         """One slow timer, since uvicorn sets its own only after the replies that it writes."""
-        if not (self._was_used or self.timeout_keep_alive_task) and self._has_replied():
-            self.transport.close()
+        if not self._was_used and self._has_replied():
+            self._wire.close_now()
         self._was_used = False
         self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
 
@@ -106,53 +118,24 @@ class Connection(HttpToolsProtocol):
         reply = self._gateway.answer_at_once(
             self.app_state["services"], self.url, fields, self.client, b"".join(self._chunks)
         )
-        if reply is None:
-            return False
+        if reply is not None:
+            self._send(reply, fields)
+        return reply is not None
+
+    def _send(self, reply: Reply, fields: dict[bytes, bytes]) -> None:
         lines = [STATUS_LINE[reply.status]]
         for name, value in self.server_state.default_headers + reply.all_headers:
             lines += name, b": ", value, b"\r\n"
         lines += b"x-request-id: ", request_id(fields), b"\r\n\r\n", reply.body
-        self.transport.write(b"".join(lines))
+        self._wire.write(b"".join(lines))
+        self.server_state.total_requests += 1
         self._held, self._chunks, self._n_bytes = None, [], 0
-        return True
 
     def _pass_on(self) -> None:
         if self._held is not None:
             super().on_headers_complete()
         if self._chunks:
-            self.cycle.body = self.cycle.body or cast(bytearray, b"")  # bytes need no copying
+            # uvicorn adds to an empty bytearray, which copies. Adding to empty bytes does not.
+            self.cycle.body = self.cycle.body or cast(bytearray, b"")
             super().on_body(b"".join(self._chunks))
         self._held, self._chunks, self._n_bytes = None, [], 0
-
-
-class HeldWrites:
-    """A transport that sends short writes together, at the end of the event loop's turn.
-
-    A reply's head and body then cost one system call. And as each call chills the processor's
-    caches, doing every waiting request's work before any of the calls makes that work quicker.
-    """
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self.held: list[bytes] = []
-        self._soon = asyncio.get_running_loop().call_soon
-        self.is_closing = transport.is_closing
-
-    def write(self, data: bytes) -> None:
-        self.held.append(data)
-        if len(data) > HELD_BYTES:
-            self._flush()
-        elif len(self.held) == 1:
-            self._soon(self._flush)
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def _flush(self) -> None:
-        if self.held and not self.is_closing():
-            self._transport.writelines(self.held)
-        self.held = []

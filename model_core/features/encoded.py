@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from model_core.arrays import Indices, Mask, Matrix, Vector
+from model_core.errors import MOST_NAMED_ROWS, name_rows
 from model_core.table import Table
 
 Doubt: TypeAlias = Literal["gap", "unseen", "far", "no_words"]
@@ -65,7 +66,7 @@ class Notes:
             return []
         found = list(self._found.items())
         warnings = [
-            f"{_name_rows(table, np.flatnonzero(rows))}, column {column[:60]!r}: {_DOUBTS[doubt]}."
+            f"{_rows_of(table, np.flatnonzero(rows))}, column {column[:60]!r}: {_DOUBTS[doubt]}."
             for (column, doubt), rows in found[:most]
         ]
         if len(found) > most:
@@ -73,7 +74,5 @@ class Notes:
         return warnings
 
 
-def _name_rows(table: Table, rows: Indices, most: int = 10) -> str:
-    shown = ", ".join(str(table.row_number(row)) for row in rows[:most].tolist())
-    more = f" and {len(rows) - most:,} more" if len(rows) > most else ""
-    return f"Row {shown}" if len(rows) == 1 else f"Rows {shown}{more}"
+def _rows_of(table: Table, rows: Indices) -> str:
+    return name_rows([table.row_number(row) for row in rows[:MOST_NAMED_ROWS].tolist()], len(rows))

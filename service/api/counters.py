@@ -11,6 +11,7 @@ import os
 import shutil
 import tempfile
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -33,7 +34,8 @@ class Counters:
             file.write(bytes(8 * CAPACITY))
             file.flush()
             self._values = memoryview(mmap.mmap(descriptor, 0)).cast("d")
-        self._names = Path(path).with_suffix(".names").open("ab", buffering=0)
+        self._names = Path(path).with_suffix(".names").open("wb", buffering=0)
+        self._names_length = 0
         self._running = Path(path).with_suffix(".running")
         self._running.touch()
         self._positions: dict[Key, int] = {}
@@ -44,9 +46,8 @@ class Counters:
     def add(self, key: Key, amount: float) -> None:
         position = self._positions.get(key)
         if position is None:
-            if len(self) == CAPACITY:
+            if len(self) == CAPACITY or not self._write_name(key):
                 return
-            self._names.write(orjson.dumps(key) + b"\n")
             position = self._positions[key] = len(self)
         self._values[position] += amount
 
@@ -65,3 +66,12 @@ class Counters:
         self._running.unlink(missing_ok=True)
         if not any(self._folder.glob("*.running")):
             shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _write_name(self, key: Key) -> bool:
+        """A full disk costs a count, and never a request. A line cut short is written over."""
+        line = orjson.dumps(key) + b"\n"
+        with suppress(OSError):
+            if os.pwrite(self._names.fileno(), line, self._names_length) == len(line):
+                self._names_length += len(line)
+                return True
+        return False

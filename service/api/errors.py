@@ -30,6 +30,7 @@ HEADERS: dict[int, list[Header]] = {
     401: [(b"www-authenticate", b"Bearer")],
     429: [(b"retry-after", b"5")],
 }
+CLOSE = (b"connection", b"close")
 MAX_BYTES = 4000
 
 
@@ -51,7 +52,18 @@ def reply_to(error: BaseException, exchange: Exchange) -> tuple[Reply, str]:
     headers = HEADERS.get(status, [])
     if isinstance(error, HTTPException) and error.headers:
         headers = [(name.encode(), value.encode()) for name, value in error.headers.items()]
+    if b"expect" in exchange.fields:  # the body may never come, and the next request is not it
+        headers = [*headers, CLOSE]
     return Reply(_body(refusal), headers=headers, status=status), refusal.code
+
+
+def reply_to_unparsed() -> tuple[Reply, str]:
+    refusal = errors.Unreadable(
+        "The request is not valid HTTP/1.1. If its address has spaces or letters beyond ASCII, "
+        "percent-encode them, as curl's --url-query does.",
+        "invalid_http",
+    )
+    return Reply(_body(refusal), headers=[CLOSE], status=400), refusal.code
 
 
 def _classify(error: BaseException, exchange: Exchange) -> tuple[int, SoftmaxError]:

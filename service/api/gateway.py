@@ -10,8 +10,9 @@ from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from starlette.types import Receive, Scope, Send
 
 from service.api.access import Access, Client
-from service.api.errors import reply_to
+from service.api.errors import reply_to, reply_to_unparsed
 from service.api.exchange import Exchange, Reply, kind_of_body
+from service.api.metrics import OTHER
 from service.api.routing import DirectRoute
 from service.api.scheduler import Call, Work
 from service.api.services import Services
@@ -65,6 +66,12 @@ class Gateway:
         services.metrics.count_request(route, reply.status, perf_counter() - started, reply)
         return reply
 
+    def refuse_unparsed(self, services: Services) -> Reply:
+        reply, code = reply_to_unparsed()
+        services.metrics.count_request(OTHER, reply.status, 0, reply)
+        logger.info("request", extra={"fields": {"status": reply.status, "code": code}})
+        return reply
+
     def _match_prediction(self, path: bytes) -> tuple[str, Work[Reply], dict[str, str]] | None:
         for route, work in self._predictions:
             if b"%" not in path and (found := route.path_regex.fullmatch(path.decode("latin-1"))):
@@ -91,7 +98,7 @@ class Gateway:
             del scope["exchange"]  # a cycle would keep the reply until the next collection
         seconds = perf_counter() - started
         # The route's pattern, and never the path, which is the caller's to make up.
-        pattern = getattr(scope["route"], "path", "(other)")
+        pattern = getattr(scope["route"], "path", OTHER)
         exchange.services.metrics.count_request(pattern, exchange.status, seconds, exchange.reply)
         level = _level(exchange)
         if logger.isEnabledFor(level):
@@ -103,8 +110,8 @@ def _level(exchange: Exchange) -> int:
     """Refusals and changes are worth a line. Reads and predictions are left to the metrics."""
     if exchange.status >= 400:
         return logging.ERROR if exchange.status >= 500 else logging.INFO
-    predicted = exchange.reply and exchange.reply.predicted is not None
-    return logging.DEBUG if predicted or exchange.method in ("GET", "HEAD") else logging.INFO
+    may_change = exchange.path.startswith(("/train", "/models", "/jobs"))
+    return logging.INFO if may_change and exchange.method not in ("GET", "HEAD") else logging.DEBUG
 
 
 def _describe(exchange: Exchange, pattern: str, seconds: float) -> dict[str, object]:

@@ -8,14 +8,15 @@ from pydantic import BaseModel, Field
 from model_core.table import ColumnType, Label
 from service.api import examples
 from service.api.exchange import Exchange, Reply
+from service.api.openapi import data_body, object_of
 from service.api.options import combine, from_query
-from service.api.routing import Router, call_of, data_body, object_of
+from service.api.routing import Router, run_on_body
 from service.api.scheduler import LOOP_EFFORT, Call, Place
 from service.columns import ColumnOptions, cells, inference, labelled, read_training
 from service.columns.reader import Reader
 from service.formats import MatrixData, RawMatrix, RawTable, ReadOptions, RowsData, Upload, decode
 from service.formats.raw import Cells, as_list
-from service.jobs import Spool, TrainRequest
+from service.jobs import TrainRequest
 
 router = Router("Train")
 
@@ -58,15 +59,10 @@ async def inspect(exchange: Exchange) -> Reply:
     """Each column's type, the reason for it, and a few values. Nothing is stored.
 
     It takes any request that `/train` takes. With `target`, the data is read just as training
-    reads it, refusals included. Without, every column is typed as if it were an input.
+    reads it, refusals included. A table with no options about its columns needs no target: each
+    is typed as if it were an input.
     """
-    call = call_of(exchange, exchange.services.settings.max_train_bytes)
-    body = await exchange.read(call.max_bytes)
-    try:
-        return await exchange.services.scheduler.run(_inspect, body, call)
-    finally:
-        if isinstance(body, Spool):
-            body.close()
+    return await run_on_body(_inspect, exchange, exchange.services.settings.max_train_bytes)
 
 
 def _inspect(upload: Upload, call: Call, place: Place) -> Reply:

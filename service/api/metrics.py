@@ -8,6 +8,7 @@ from itertools import accumulate
 
 from prometheus_client import Metric, generate_latest
 
+from model_core.table import label_text
 from service.api.counters import Counters, Key
 from service.api.exchange import Reply
 
@@ -96,7 +97,7 @@ class Metrics:
     def _class_key(self, model: str, version: int | str, label: str | int) -> Key:
         if model == OTHER or len(self._classes) == MAX_CLASSES:
             return "predictions", model, version, OTHER
-        text = str(label).lower() if isinstance(label, bool) else str(label)[:100]
+        text = label_text(label)[:100]
         return self._classes.setdefault(
             (model, version, label), ("predictions", model, version, text)
         )

@@ -11,6 +11,7 @@ from pydantic_core import from_json
 from model_core.coefficients import coefficient_table
 from model_core.errors import InvalidData, SoftmaxError, quote
 from service.api.exchange import JSON, Exchange, Reply
+from service.api.openapi import json_body, object_of
 from service.api.options import (
     CoefficientOptions,
     Options,
@@ -20,7 +21,7 @@ from service.api.options import (
     validate,
 )
 from service.api.replies import CSV, NPZ, file_reply, json_reply, wanted
-from service.api.routing import MAX_OPTIONS_BYTES, Router, json_body, object_of
+from service.api.routing import MAX_OPTIONS_BYTES, Router
 from service.api.scheduler import LOOP_EFFORT, Call, Place
 from service.api.schemas import (
     Change,

@@ -10,8 +10,9 @@ from model_core.table import Column
 from service.api import examples, tensors
 from service.api.exchange import Reply
 from service.api.models import Name, Number
+from service.api.openapi import json_body, object_of
 from service.api.options import Options, VersionOptions, from_query, validate
-from service.api.routing import Router, json_body, object_of
+from service.api.routing import Router
 from service.api.scheduler import Call, Place
 from service.api.scoring import score, tally
 from service.api.services import Running

@@ -7,12 +7,13 @@ import numpy as np
 from model_core.abstain import threshold_for
 from model_core.arrays import Matrix
 from model_core.errors import InvalidData
-from model_core.table import Label
+from model_core.table import Label, label_text
 from service.api import examples
 from service.api.exchange import JSON, Reply
+from service.api.openapi import Schema, data_body, object_of
 from service.api.options import PredictOptions, ProbabilityOptions, RowOptions
 from service.api.replies import CSV, NPY, file_reply, json_reply, wanted, write_npy
-from service.api.routing import Router, Schema, data_body, object_of
+from service.api.routing import Router
 from service.api.scheduler import Call, Place
 from service.api.schemas import Predictions, Probabilities
 from service.api.scoring import read_request, score, tally
@@ -97,9 +98,7 @@ def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
     elif kind == JSON:
         reply = json_reply(version, {"classes": classes, "probabilities": probabilities}, warnings)
     else:
-        header = [
-            str(label).lower() if isinstance(label, bool) else str(label) for label in classes
-        ]
+        header = list(map(label_text, classes))
         reply = file_reply(version, write_csv(header, list(probabilities.T)), CSV, warnings)
     reply.predicted = tally(probabilities.argmax(axis=1), classes)
     return reply

@@ -63,11 +63,13 @@ def _npy_header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
 @lru_cache(maxsize=256)
 def _negotiate(accept: bytes, others: tuple[bytes, ...]) -> bytes:
     offered = {kind.partition(b";")[0]: kind for kind in (JSON, *others)}
+    offered |= {b"*/*": JSON, b"application/*": JSON}
     best, best_quality = JSON, 0.0
     for choice in accept.lower().split(b","):
         kind = offered.get(choice.partition(b";")[0].strip())
         given = re.search(rb";\s*q=([01](\.\d*)?)", choice)
         quality = float(given[1]) if given else 1.0
+        quality -= 1e-4 * choice.count(b"*")  # in a tie, the exact type wins
         if kind and quality > best_quality:
             best, best_quality = kind, quality
     return best

@@ -14,16 +14,14 @@ from starlette.types import Receive, Scope, Send
 from model_core.errors import InvalidData
 from service.api.errors import RESPONSES
 from service.api.exchange import Exchange, Reply
+from service.api.openapi import FILE, Schema, parameters
 from service.api.options import unknown_option
 from service.api.scheduler import Call, Work
-from service.formats import MEDIA_TYPES
 from service.jobs import Spool
 
-Schema: TypeAlias = dict[str, Any]
 Endpoint: TypeAlias = Callable[[Exchange], Awaitable[Reply]]
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
-FILE = {"type": "string", "format": "binary"}
 MAX_OPTIONS_BYTES = 4096  # of a body that holds no data
 
 
@@ -63,7 +61,7 @@ class Router(APIRouter):
     ) -> Callable[[Handler], Handler]:
         """Add an `Endpoint`. `reply` is the model of its JSON, and `also` its other formats."""
         other_formats = {kind.decode().partition(";")[0]: {"schema": FILE} for kind in also}
-        extra: Schema = {"parameters": _parameters(path, options)}
+        extra: Schema = {"parameters": parameters(path, options)}
 
         def add(endpoint: Handler) -> Handler:
             self.add_api_route(
@@ -103,50 +101,18 @@ def call_of(exchange: Exchange, max_bytes: int) -> Call:
     return Call(scope["query_string"], exchange.fields, scope.get("path_params", {}), max_bytes)
 
 
-def json_body(*shapes: Schema, examples: Mapping[str, Any]) -> Schema:
-    named = {name: {"value": value} for name, value in examples.items()}
-    schema = {"anyOf": list(shapes)} if len(shapes) > 1 else shapes[0]
-    return {
-        "required": True,
-        "content": {"application/json": {"schema": schema, "examples": named}},
-    }
-
-
-def data_body(
-    *shapes: Schema, examples: Mapping[str, Any], csv: str, files: Sequence[str] = ("file",)
-) -> Schema:
-    """A request body of rows, in any format."""
-    body = json_body(*shapes, examples=examples)
-    form = {"type": "object", "properties": dict.fromkeys(files, FILE), "required": ["file"]}
-    body["content"] |= {
-        kind: {"schema": FILE} for kind in MEDIA_TYPES if kind not in body["content"]
-    }
-    body["content"]["text/csv"] = {"schema": {"type": "string"}, "example": csv}
-    body["content"]["multipart/form-data"] = {"schema": form}
-    return body
-
-
-def object_of(*models: type[BaseModel], **more: Schema) -> Schema:
-    """The schema of one object that has the fields of all these models."""
-    schemas = [model.model_json_schema() for model in models]
-    fields = {
-        k: _inline(v, s.get("$defs", {})) for s in schemas for k, v in s["properties"].items()
-    }
-    required = [name for schema in schemas for name in schema.get("required", [])]
-    title = models[0].__name__
-    return {"title": title, "type": "object", "properties": fields | more, "required": required}
+async def run_on_body(work: Work[Reply], exchange: Exchange, max_bytes: int) -> Reply:
+    body = await exchange.read(max_bytes)
+    try:
+        return await exchange.services.scheduler.run(work, body, call_of(exchange, max_bytes))
+    finally:
+        if isinstance(body, Spool):
+            body.close()
 
 
 def _scheduled(work: Work[Reply]) -> Endpoint:
     async def endpoint(exchange: Exchange) -> Reply:
-        services = exchange.services
-        call = call_of(exchange, services.settings.max_predict_bytes)
-        body = await exchange.read(call.max_bytes)
-        try:
-            return await services.scheduler.run(work, body, call)
-        finally:
-            if isinstance(body, Spool):
-                body.close()
+        return await run_on_body(work, exchange, exchange.services.settings.max_predict_bytes)
 
     endpoint.__name__, endpoint.__doc__ = work.__name__, work.__doc__
     return endpoint
@@ -165,39 +131,3 @@ async def _refuse_unknown_options(request: Request) -> None:
                 "This route takes no body: its address says what it acts on. See /docs.",
                 "unknown_option",
             )
-
-
-def _parameters(path: str, options: type[BaseModel] | None) -> list[Schema]:
-    in_path = {
-        "model": {"type": "string", "default": "default"},
-        "version": {"type": "integer", "minimum": 1, "default": 1},
-    }
-    fields = object_of(options)["properties"] if options else {}
-    return [
-        {"name": name, "in": "path", "required": True, "schema": schema}
-        for name, schema in in_path.items()
-        if f"{{{name}}}" in path
-    ] + [
-        {"name": name, "in": "query", "description": field["description"], "schema": _flat(field)}
-        for name, field in fields.items()
-    ]
-
-
-def _flat(field: Schema) -> Schema:
-    """A field as a query can say it: with no null, and a map as a list of `key:value`."""
-    pairs = {"type": "array", "items": {"type": "string"}}
-    sides = [side for side in field.get("anyOf", [field]) if side.get("type") != "null"]
-    if any(side.get("type") == "object" for side in sides):
-        return pairs
-    default = {} if field.get("default") in (None, []) else {"default": field["default"]}
-    return (sides[0] if len(sides) == 1 else {"anyOf": sides}) | default
-
-
-def _inline(node: Any, definitions: Schema) -> Any:
-    if isinstance(node, list):
-        return [_inline(item, definitions) for item in node]
-    if not isinstance(node, dict):
-        return node
-    if "$ref" in node:
-        return _inline(definitions[node["$ref"].rpartition("/")[2]], definitions)
-    return {key: _inline(value, definitions) for key, value in node.items()}

@@ -7,8 +7,9 @@ from pydantic import BaseModel
 
 from service.api import examples
 from service.api.exchange import Exchange, Reply
+from service.api.openapi import data_body, object_of
 from service.api.options import combine, split_query, validate
-from service.api.routing import Router, call_of, data_body, object_of
+from service.api.routing import Router, call_of
 from service.api.scheduler import Call, Place, spooled
 from service.api.services import Running
 from service.formats import MEDIA_TYPES, MatrixData, RowsData, Upload, body_options

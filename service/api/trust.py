@@ -12,10 +12,11 @@ from model_core.errors import InvalidData, quote
 from model_core.table import Dataset
 from service.api import examples
 from service.api.exchange import Reply
+from service.api.openapi import Schema, data_body, object_of
 from service.api.options import CompareOptions, EvaluateOptions, ExplainOptions, LabelOptions
 from service.api.predictions import unlabelled_body
 from service.api.replies import json_reply
-from service.api.routing import Router, Schema, data_body, object_of
+from service.api.routing import Router
 from service.api.scheduler import LOOP_EFFORT, Call, Place
 from service.api.schemas import Evaluation, Explanations, VersionComparison
 from service.api.scoring import label_size, read_request, read_rows, title

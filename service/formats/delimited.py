@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import IO
 
 import chardet
 import numpy as np
@@ -23,6 +24,7 @@ ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"),
 )
+HEAD_BYTES = 1024
 BATCH_CELLS = 500_000
 
 
@@ -49,9 +51,7 @@ def read(body: bytes, charset: str | None, options: ReadOptions) -> RawTable:
 
 def _to_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:
     is_ascii = body.isascii()
-    head = body[:1024]  # zero bytes in it mean UTF-16, or no text at all
-    sample = head if is_ascii or b"\0" in head else telling_fields(body)
-    encoding = charset or chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
+    encoding = charset or find_encoding(io.BytesIO(body[:HEAD_BYTES] if is_ascii else body))
     if encoding is None:
         raise UnknownFormat(
             "The body is neither text nor a known kind of file. "
@@ -72,11 +72,17 @@ def _to_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:
         ) from None
 
 
-def telling_fields(body: bytes) -> bytes:
-    """Only fields that are not ASCII tell encodings apart, and the first may be in the last row."""
-    lines = islice((line for line in io.BytesIO(body) if not line.isascii()), 1000)
-    fields = re.split(rb'[,;"\t\r\n]', b"".join(lines))
-    return b" ".join(dict.fromkeys(field for field in fields if not field.isascii()))
+def find_encoding(file: IO[bytes]) -> str | None:
+    """chardet sees only the fields that are not ASCII: among numbers, it takes GBK for Latin."""
+    sample = file.read(HEAD_BYTES)
+    if b"\0" not in sample:  # as UTF-16 has
+        file.seek(0)
+        text = io.TextIOWrapper(file, "latin-1")
+        lines = islice((line for line in text if not line.isascii()), 1000)
+        fields = (field for line in lines for field in re.split('[,;"\t\n]', line))
+        sample = " ".join(dict.fromkeys(f for f in fields if not f.isascii())).encode("latin-1")
+        text.detach()  # or it would close the file
+    return chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
 
 
 def _transpose(rows: Iterator[list[str]], width: int) -> list[Cells]:

@@ -156,7 +156,8 @@ class Jobs:
             self._end(task, error)
         except Exception:
             logger.exception("Job %s failed on a fault of ours.", task.job.id)
-            self._end(task, refusal("interrupted"))
+            message = "The job failed on a fault of ours. The server's log has it under its id."
+            self._end(task, Unavailable(message, "internal_fault"))
 
     def _train_and_publish(self, task: _Task) -> VersionReport:
         try:

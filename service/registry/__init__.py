@@ -1,13 +1,12 @@
 """Versions, the live pointer and the cache of loaded models, over a small store."""
 
-from service.registry.log import NAME_PATTERN, Entry, ModelState
+from service.registry.log import Entry, ModelState
 from service.registry.manifest import Draft, Version
 from service.registry.registry import Registry
 from service.registry.report import TrainingReport, VersionReport
 from service.registry.serving import WouldBlock
 
 __all__ = [
-    "NAME_PATTERN",
     "Draft",
     "Entry",
     "ModelState",

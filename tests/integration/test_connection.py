@@ -5,6 +5,7 @@ import json
 import socket
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -95,10 +96,22 @@ def test_an_offer_of_http_2_is_passed_over(wire, n_rows):
         assert json.loads(wire.reply()[2])["predictions"] == ["Gentoo"] * n_rows
 
 
-@pytest.mark.parametrize("head", [b"CONNECT localhost:1 HTTP/1.1", b"not HTTP at all"])
+@pytest.mark.parametrize("head", ["CONNECT localhost:1 HTTP/1.1", "GET /?Größe HTTP/1.1", "hello"])
 def test_what_is_no_call_of_the_api_is_refused(wire, head):
-    wire.send(head + b"\r\n\r\n")
-    assert (wire.reply()[0], wire.file.read()) == (400, b"")
+    wire.send(f"{head}\r\n\r\n".encode())
+    status, _, body = wire.reply()
+    assert (status, json.loads(body)["code"], wire.file.read()) == (400, "invalid_http", b"")
+
+
+def test_an_early_refusal_reaches_a_caller_that_sends_its_whole_body_first(wire):
+    wire.send(request("/train?l2=wrong", bytes(20 << 20), connection="close"))
+    assert (wire.reply()[0], wire.file.read()) == (422, b"")
+
+
+def test_a_refusal_in_place_of_100_continue_ends_the_connection(wire):
+    wire.send(request("/train?l2=wrong", expect="100-continue").removesuffix(ROW))
+    status, headers, _ = wire.reply()
+    assert (status, headers["connection"]) == (422, "close")
 
 
 def test_http_1_0_closes(wire):
@@ -125,21 +138,46 @@ def test_sigterm_waits_for_the_rest_of_a_short_body(start_server):
         assert wire.reply()[0] == 200
 
 
-def test_an_idle_connection_is_closed(server, penguins, tmp_path):
+OWN_SERVER = """
+import sys, uvicorn
+from service.main import app
+
+async def marked(scope, receive, send):
+    async def mark(message):
+        await send(message | {"headers": [*message.get("headers", ()), (b"via", b"asgi")]})
+    await app(scope, receive, mark)
+
+uvicorn.run(marked, fd=int(sys.argv[1]), http="service.connection:Connection", timeout_keep_alive=1)
+"""
+
+
+@pytest.fixture
+def own_wire(server, penguins, tmp_path):
+    """To a server that is idle after a second, and marks the replies that come through ASGI."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        run = (
-            f"import uvicorn; uvicorn.run('service.main:app', fd={listener.fileno()}, "
-            "http='service.connection:Connection', timeout_keep_alive=1, log_level='error')"
-        )
-        environment = {"SOFTMAX_MODELS_DIR": str(server.models_dir), "TMPDIR": str(tmp_path)}
         process = subprocess.Popen(
-            [sys.executable, "-c", run], cwd=ROOT, env=environment, pass_fds=[listener.fileno()]
+            [sys.executable, "-c", OWN_SERVER, str(listener.fileno())],
+            cwd=ROOT,
+            env={"SOFTMAX_MODELS_DIR": str(server.models_dir), "TMPDIR": str(tmp_path)},
+            pass_fds=[listener.fileno()],
         )
         with process, closing(Wire(listener.getsockname()[1])) as wire:
-            try:
-                for _ in range(3):
-                    wire.send(request())
-                    assert wire.reply()[0] == 200
-                assert wire.file.read() == b""
-            finally:
-                process.terminate()
+            yield wire
+            process.terminate()
+
+
+def test_a_loaded_model_answers_at_once_until_the_connection_is_idle(own_wire):
+    for via in ("asgi", None, None):
+        own_wire.send(request())
+        status, headers, _ = own_wire.reply()
+        assert (status, headers.get("via")) == (200, via)
+    assert own_wire.file.read() == b""
+
+
+def test_a_slow_caller_is_not_idle(own_wire):
+    own_wire.send(request() + request()[:-10])
+    own_wire.reply()
+    for byte in ROW[-10:]:
+        time.sleep(0.25)
+        own_wire.send(bytes([byte]))
+    assert own_wire.reply()[0] == 200

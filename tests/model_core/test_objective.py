@@ -7,7 +7,7 @@ from model_core.block import Block
 from model_core.design import Design
 from model_core.objective import Objective, contrasts
 from model_core.rows import LocalRows
-from model_core.softmax import log_softmax, softmax
+from model_core.softmax import softmax
 
 N_CLASSES = 5
 
@@ -29,7 +29,6 @@ def slope(function, theta, direction, step=1e-6):
 def test_softmax_is_exact_for_huge_logits():
     logits = np.array([[1e4, 0, -1e4], [-1e300, -1e300, -1e300], [1, 2, 3]])
     assert_allclose(softmax(logits), special.softmax(logits, axis=1))
-    assert_allclose(log_softmax(logits), special.log_softmax(logits, axis=1))
 
 
 @pytest.mark.parametrize("n_sparse", [0, 4])

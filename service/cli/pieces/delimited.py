@@ -7,14 +7,12 @@ from itertools import chain, islice, repeat
 from tempfile import TemporaryFile
 from typing import IO
 
-import chardet
-
 from service.cli.failures import Failure
 from service.cli.pieces import MAX_ROWS, Piece
 from service.cli.pieces.witnesses import Witnesses
 from service.formats import ReadOptions
 from service.formats.csv_outline import Outline
-from service.formats.delimited import ENCODINGS, telling_fields
+from service.formats.delimited import find_encoding
 
 Row = list[str]
 
@@ -23,7 +21,7 @@ TOP_CHARACTERS = 1 << 22
 
 
 def cut(file: IO[bytes], encoding: str | None, options: ReadOptions, size: int) -> Iterator[Piece]:
-    if not (encoding := encoding or _find_encoding(file)):
+    if not (encoding := encoding or find_encoding(file)):
         return  # the server says what is wrong with it
     with TemporaryFile() as waiting:
         witnesses, extents, n_rows = Witnesses(), [], 0
@@ -55,16 +53,6 @@ def cut(file: IO[bytes], encoding: str | None, options: ReadOptions, size: int) 
                 options=reading,
                 warnings=warnings,
             )
-
-
-def _find_encoding(file: IO[bytes]) -> str | None:
-    """From the same sample as the server takes: the first telling line may be the last."""
-    sample = file.read(1024)
-    if b"\0" not in sample:
-        telling = (line for line in _lines(file, "latin-1") if not line.isascii())
-        lines = b"".join(telling_fields(t.encode("latin-1")) + b"\n" for t in islice(telling, 1000))
-        sample = telling_fields(lines) or sample
-    return chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
 
 
 def _lines(file: IO[bytes], encoding: str) -> Iterator[str]:

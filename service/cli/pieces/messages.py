@@ -4,10 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from model_core.errors import MOST_NAMED_ROWS, name_rows
 from service.cli.failures import Failure
 from service.cli.pieces import Piece
-
-MOST_ROWS = 10  # that a warning names
 
 _PLACE = re.compile(r"(^Row|^Line|, and row) (\d+)")
 _COUNT = re.compile(r" \([\d,]+ such cells in all\)")
@@ -41,11 +40,14 @@ class Warnings:
             if piece:
                 rows = [piece.row_in_file(row) for row in rows if row <= piece.n_rows]
             if rows or not count:
-                self._rows[text] = (self._rows[text] + rows)[:MOST_ROWS]
+                self._rows[text] = (self._rows[text] + rows)[:MOST_NAMED_ROWS]
                 self._counts[text] += max(count - repeats.get(text, 0), len(rows))
 
     def merged(self) -> list[str]:
-        return [_name_rows(rows, self._counts[text]) + text for text, rows in self._rows.items()]
+        return [
+            name_rows(rows, self._counts[text]) + text if rows else text
+            for text, rows in self._rows.items()
+        ]
 
 
 def _parts(warning: str) -> tuple[str, list[int], int]:
@@ -53,8 +55,3 @@ def _parts(warning: str) -> tuple[str, list[int], int]:
         return warning, [], 0
     rows = list(map(int, found[1].split(", ")))
     return found[3], rows, len(rows) + int((found[2] or "0").replace(",", ""))
-
-
-def _name_rows(rows: list[int], count: int) -> str:
-    more = f" and {count - len(rows):,} more" if count > len(rows) else ""
-    return f"Row{'s' * (count > 1)} {', '.join(map(str, rows))}{more}" if rows else ""

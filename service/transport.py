@@ -1,0 +1,53 @@
+"""A connection's socket: short writes go out together, and closing waits for the request's end."""
+
+import asyncio
+from typing import Any
+
+SHORT_BYTES = 1 << 16
+
+
+class Transport:
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self.unsent: list[bytes] = []
+        self._soon = asyncio.get_running_loop().call_soon
+        self.is_closing = transport.is_closing
+        self._may_close, self._must_close = True, False
+
+    def write(self, data: bytes) -> None:
+        """Short writes wait for the end of the event loop's turn.
+
+        A reply's head and body then cost one system call. And as each call chills the processor's
+        caches, doing every waiting request's work before any of the calls makes that work quicker.
+        """
+        self.unsent.append(data)
+        if len(data) > SHORT_BYTES:
+            self._flush()
+        elif len(self.unsent) == 1:
+            self._soon(self._flush)
+
+    def postpone_close(self) -> None:
+        """A caller that is still sending would get a broken pipe in place of an early refusal."""
+        self._may_close = False
+
+    def allow_close(self) -> None:
+        self._may_close = True
+        if self._must_close:
+            self.close_now()
+
+    def close(self) -> None:
+        self._must_close = True
+        if self._may_close:
+            self.close_now()
+
+    def close_now(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def _flush(self) -> None:
+        if self.unsent and not self.is_closing():
+            self._transport.writelines(self.unsent)
+        self.unsent = []

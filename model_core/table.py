@@ -1,5 +1,6 @@
 """Typed columns: what the encoders read, whatever file the data came from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Self, TypeAlias
@@ -68,6 +69,7 @@ class Table:
     dates: dict[str, Vector] = field(default_factory=dict)  # float64 days since 1970; NaN is a gap
     texts: dict[str, list[str]] = field(default_factory=dict)  # "" is a gap
     origin: Indices | None = None  # each row's place in the caller's data, if some were dropped
+    warnings: Sequence[str] = ()  # about how the rows were read, for any reply about them
 
     @classmethod
     def of_matrix(cls, X: ArrayLike, schema: Schema | None = None) -> Self:

@@ -63,7 +63,7 @@ class Notes:
 
     def warnings(self, table: Table, most: int = 20) -> list[str]:
         if not self._found:
-            return []
+            return [*table.warnings]
         found = list(self._found.items())
         warnings = [
             f"{_rows_of(table, np.flatnonzero(rows))}, column {column[:60]!r}: {_DOUBTS[doubt]}."
@@ -71,7 +71,7 @@ class Notes:
         ]
         if len(found) > most:
             warnings.append(f"There are {len(found) - most:,} more warnings like these.")
-        return warnings
+        return [*table.warnings, *warnings]
 
 
 def _rows_of(table: Table, rows: Indices) -> str:

@@ -20,6 +20,7 @@ _CHUNKS_PER_THREAD = 8  # at least
 _EMBEDDING_WIDTH = 64
 _FAR_RANGES = 3  # a value is far at this many times the widest training deviation …
 _FAR_SPREADS = 6  # … and this many standard deviations
+_FAR_FRACTION = 1 / 3  # of the least training value, where all are well above 0
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class NumberEncoder:
     means: Vector
     origins: Vector  # the means, or zeros if there is no intercept to absorb them
     scales: Vector  # 0 for a constant, which then has no effect
-    reach: Vector  # how far from its origin a value can be without a warning
+    floors: Vector  # the least and …
+    ceilings: Vector  # … the most that a value less its origin can be without a warning
     gappy: Indices  # inputs that had gaps in training, one per column; each gets an indicator
 
     @classmethod
@@ -71,8 +73,12 @@ class NumberEncoder:
         scales = is_used / np.where(is_used & standardize, units, 1)
         deviation = np.maximum(high - origins, origins - low)
         reach = np.where(is_used, np.maximum(_FAR_RANGES * deviation, _FAR_SPREADS * units), np.inf)
+        # Kilograms sent for grams are only a few deviations from the mean, but are far too small.
+        is_positive = is_used & (low > units) & (np.bincount(owners)[owners] == 1)
+        least = np.where(is_positive, np.minimum(_FAR_FRACTION * low, low - units), -np.inf)
+        floors = np.maximum(-reach, least - origins)
         gappy = firsts[np.unique(owners[has_gaps])]
-        return cls(columns, terms, means, origins, scales, reach, gappy)
+        return cls(columns, terms, means, origins, scales, floors, reach, gappy)
 
     @property
     def width(self) -> int:
@@ -94,17 +100,18 @@ class NumberEncoder:
         return [(at, span) for at, span in enumerate(spans) if span.stop > span.start + 1]
 
     @cached_property
-    def _as_rows(self) -> tuple[Matrix, Matrix]:
+    def _as_rows(self) -> tuple[Matrix, Matrix, Matrix]:
         """With one row, NumPy is three times as quick when the shapes are equal."""
-        return self.origins[None], self.reach[None]
+        return self.origins[None], self.floors[None], self.ceilings[None]
 
     def encode(self, values: Matrix, notes: Notes | None = None) -> Matrix:
-        origins, reach = self._as_rows
+        origins, floors, ceilings = self._as_rows
         centred: Matrix = values - origins
         if notes is None:
             is_plain = not np.isnan(values.min())
-        else:  # one comparison finds far values and gaps alike, so most rows pay for no more
-            is_plain = np.count_nonzero(np.abs(centred) <= reach) == centred.size
+        else:  # these comparisons find far values and gaps alike, so most rows pay for no more
+            n_passed = np.count_nonzero(centred >= floors) + np.count_nonzero(centred <= ceilings)
+            is_plain = n_passed == 2 * centred.size
         if is_plain and not len(self.gappy):
             return centred
         gaps = np.isnan(centred)
@@ -114,7 +121,7 @@ class NumberEncoder:
         if not is_plain:
             np.copyto(centred, self.means - self.origins, where=gaps)
             if notes is not None:
-                far = np.abs(centred) > self.reach
+                far = (centred < floors) | (centred > ceilings)
                 expected = {self.columns[position] for position in self.gappy}
                 for position in np.flatnonzero((gaps | far).any(axis=0) & (self.scales > 0)):
                     column = self.columns[position]

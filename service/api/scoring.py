@@ -48,8 +48,7 @@ def score(
     if labels and n_rows > 1:
         labels *= label_size(classes)
     place.admit(reply_values=n_rows * (numbers + labels), effort=n_rows * (len(classes) + labels))
-    probabilities, warnings = version.model.score(read_rows(data, version, options))
-    return probabilities, [*data.warnings, *warnings] if isinstance(data, RawTable) else warnings
+    return version.model.score(read_rows(data, version, options))
 
 
 def tally(winners: Indices, classes: list[Label]) -> dict[Label, int]:

@@ -14,6 +14,7 @@ from service.columns.reader import Reader
 
 FEW = 20
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NO_LABEL = cells.NEVER_VALUES - {"?", "null", "nan"}  # those three may well name a class
 _TYPE_NAMES = {str: "a string", int: "an integer", bool: "a boolean"}
 
 
@@ -29,6 +30,8 @@ def read_labels(
     warnings = []
     if reader.table.written and reader.has_na_for_gaps(name):
         labels = [None if label == "NA" else label for label in labels]
+    if reader.table.written:
+        labels = [None if label in _NO_LABEL else label for label in labels]
     if reader.table.written and _are_numbers(labels):
         labels = [None if cells.is_gap(label) else label for label in labels]
     if not exact and str in set(map(type, labels)):
@@ -63,13 +66,15 @@ def match_labels(reader: Reader, name: str, known: list[Label]) -> tuple[list[La
     meanings: dict[str, Label | None] = {}
     if _are_numbers(known) or bool in set(map(type, known)):
         meanings = dict.fromkeys(cells.GAP_WORDS | cells.NEVER_VALUES | {"NA", "N/A", "None"})
-    elif reader.table.written and reader.has_na_for_gaps(name):
-        meanings = {"NA": None}
-    keys = Counter(map(_meaning, known))
-    meanings |= {_meaning(label): label for label in known if keys[_meaning(label)] == 1}
+    elif reader.table.written:
+        gaps = _NO_LABEL | ({"NA"} if reader.has_na_for_gaps(name) else set())
+        meanings = dict.fromkeys(map(meaning_of, gaps))
+    meanings |= spellings.flag_words(known)
+    keys = Counter(map(meaning_of, known))
+    meanings |= {meaning_of(label): label for label in known if keys[meaning_of(label)] == 1}
     exact = {label for label in known if isinstance(label, str)}
     labels = [
-        label if label is None or label in exact else meanings.get(_meaning(label), label)
+        label if label is None or label in exact else meanings.get(meaning_of(label), label)
         for label in _labels(reader, name, found, mixed=True)
     ]
     if known and type(known[0]) is int:
@@ -140,7 +145,7 @@ def _label(cell: Any) -> Any:
     return None if cell != cell or (isinstance(cell, str) and not cell.strip()) else cell
 
 
-def _meaning(label: Label) -> str:
+def meaning_of(label: Label) -> str:
     text = cells.without_zero_fraction(cells.read_text(label) or "")
     return spellings.fold(text) or text
 

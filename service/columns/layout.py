@@ -20,6 +20,7 @@ class Layout(BaseModel):
     delimiter: str | None = None
     units: dict[str, str] = {}  # such as "kg" or "$", where the numbers were written with one
     spellings: dict[str, list[str]] = {}  # each category's levels that other spellings merge into
+    flags: dict[str, list[str]] = {}  # the two levels of a category that means no or yes
     gap_words: dict[str, str] = {}  # such as "NA", for a category in which it is not a level
 
     @cached_property
@@ -37,4 +38,7 @@ class Layout(BaseModel):
     @cached_property
     def spellers(self) -> dict[str, Speller]:
         categories = (column.name for column in self.columns if column.type == "category")
-        return {name: Speller(self.spellings.get(name, [])) for name in categories}
+        return {
+            name: Speller(self.spellings.get(name, []), self.flags.get(name, []))
+            for name in categories
+        }

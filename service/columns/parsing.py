@@ -14,9 +14,15 @@ from service.columns.labels import match_labels
 from service.columns.layout import Layout
 from service.columns.reader import Reader
 from service.formats import RawMatrix, RawTable, ReadOptions
+from service.formats.grid import UNNAMED
 from service.formats.raw import pack, require_mostly_present
 
 Absent: TypeAlias = Literal["error", "impute"]
+
+_BY_POSITION = (
+    "The model was trained without column names, so these columns are taken by position, "
+    "whatever their names. Train with feature_names to match them by name."
+)
 
 
 def parse(
@@ -25,8 +31,10 @@ def parse(
     if isinstance(data, RawMatrix):
         titles = data.feature_names
         fits = layout.only_numbers and data.X.shape[1] == layout.table_schema.n_numbers
-        if fits and (titles is None or titles == layout.names or _by_position(titles, layout)):
+        if fits and (titles is None or titles == layout.names):
             return Table(layout.table_schema, data.X)
+        if fits and titles and _by_position(titles, layout):
+            return Table(layout.table_schema, data.X, warnings=[_BY_POSITION])
         data = labelled.as_table(data.X, titles or _positions(data, layout, model), data.source)
     return Reader(_select(data, layout, absent, model), options).read(layout)
 
@@ -118,7 +126,9 @@ def _select(table: RawTable, layout: Layout, absent: Absent, model: str) -> RawT
 
 
 def _name_by_position(table: RawTable, layout: Layout) -> RawTable:
-    titles, ours = list(table.columns), layout.positions or layout.names
+    """A data frame's index, which has no heading, takes no position."""
+    columns = {name: c for name, c in table.columns.items() if name != UNNAMED.format(0)}
+    titles, ours, warnings = list(columns), layout.positions or layout.names, table.warnings
     has_order = table.source.get("format") not in ("json", "jsonl", None)
     if len(titles) != len(ours) or not has_order:
         return table
@@ -132,7 +142,8 @@ def _name_by_position(table: RawTable, layout: Layout) -> RawTable:
                 "names. If the file has no header, set header_row=0.",
                 "missing_header",
             )
-    return replace(table, columns=dict(zip(ours, table.columns.values(), strict=True)))
+        warnings = warnings if counted else [*warnings, _BY_POSITION]
+    return replace(table, columns=dict(zip(ours, columns.values(), strict=True)), warnings=warnings)
 
 
 def _absence(

@@ -22,6 +22,7 @@ from service.columns.notation import (
     Readings,
     expected_decimal,
     expected_order,
+    lone_witness,
 )
 from service.formats import RawTable, ReadOptions
 from service.formats.raw import as_list, in_all, require_mostly_present
@@ -39,6 +40,7 @@ class Reader:
         # The notation that the table turned out to have; set by `read`.
         self.decimal: str | None = None
         self.date_order: str | None = None
+        self._warnings = table.warnings
         self._readings: dict[tuple[str, str, str], Readings] = {}
         self._distinct: dict[str, bulk.Distinct] = {}
 
@@ -63,7 +65,8 @@ class Reader:
         if vectors:
             blocks = vectors | dict(zip(numbers, matrix.T[:, :, None], strict=True))
             matrix = np.hstack([blocks[name] for name in schema.spans])
-        return Table(schema, matrix, categories, self._dates(dates, layout) if dates else {}, texts)
+        days = self._dates(dates, layout) if dates else {}
+        return Table(schema, matrix, categories, days, texts, warnings=self._warnings)
 
     def readings(self, name: str, notation: Notation, unit: str = "") -> Readings:
         key = (name, notation.option, unit)
@@ -157,14 +160,28 @@ class Reader:
         if self.training or self.table.written:
             expected = expected_order(self.table, names, order)
             dates, self.date_order = self._settle(names, DATES, {}, expected)
+            for name in names if order and self.date_order not in (None, order) else ():
+                self._warn_of_lone_witness(name, order)
         else:
             dates = {name: bulk.dates(self.table.columns[name], order) for name in names}
         for name, days in dates.items():
             if np.count_nonzero(wrong := np.isinf(days)):
                 hint = "Write dates as 2024-01-31, with all of the year, or set date_order."
+                if not isinstance(self.table.columns[name][int(wrong.argmax())], str):
+                    hint = 'Write dates as "2024-01-31"; pandas does so with date_format="iso".'
                 remedy = self._remedy(name, hint)
                 raise self.refusal(name, wrong, "a clear date", remedy, "not_a_date")
         return dates
+
+    def _warn_of_lone_witness(self, name: str, trained: str | None) -> None:
+        """A file may show its own date order, but one cell that does so may be a slip."""
+        column = self.table.columns[name]
+        if witness := lone_witness(column, DATES.read(column, trained, "")):
+            self._warnings = [
+                *self._warnings,
+                f"Column {quote(name)}: only {quote(witness)} shows that the dates are not written "
+                f"as in training, and all are read as {self.date_order}. If it is a slip, mend it.",
+            ]
 
     def _settle(
         self, names: list[str], notation: Notation, units: Mapping[str, str], expected: Expected

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import TypeVar
 
 from model_core.errors import quote
 from service.columns.cells import tidy
@@ -12,6 +13,18 @@ _WORD = re.compile(
     r"|^\s*(?:yes|no|low|mid|med|bad|new|old|off|ja|oui|non)\.?\s*$",
     re.IGNORECASE,
 )
+_NO_AND_YES = [("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("0", "1")]
+
+Level = TypeVar("Level")
+
+
+def flag_words(levels: Collection[Level]) -> dict[str, Level]:
+    """If the levels are one way to write no and yes, the level that each other way means."""
+    by_key = {_key(str(level)): level for level in levels} if len(levels) == 2 else {}
+    for pair in _NO_AND_YES:
+        if by_key.keys() == set(pair):
+            return {other[at]: by_key[pair[at]] for other in _NO_AND_YES for at in (0, 1)}
+    return {}
 
 
 def fold(level: str) -> str | None:
@@ -22,8 +35,8 @@ def fold(level: str) -> str | None:
 class Speller:
     """Gives a level as the training data spelt it."""
 
-    def __init__(self, levels: Iterable[str]) -> None:
-        self._levels = {_key(level): level for level in levels}
+    def __init__(self, levels: Iterable[str], flags: Collection[str]) -> None:
+        self._levels = {_key(level): level for level in levels} | flag_words(flags)
 
     def __call__(self, level: str) -> str:
         return self._levels.get(_key(level), level)

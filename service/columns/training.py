@@ -125,7 +125,9 @@ def _read_table(
             common = (level for level, _ in counts.most_common(MAX_SPELLINGS) if level in merged)
             changed = (new for old, new in merged.items() if old != new)
             layout.spellings[name] = sorted({*map(merged.__getitem__, common), *changed})
+            levels = {merged.get(level, level) for level in counts}
             if reader.has_na_for_gaps(name):
+                levels.discard("NA")
                 layout.gap_words[name] = "NA"
                 findings[name] = replace(finding, reason=f"{finding.reason}; 'NA' is a gap")
             elif "NA" in counts and options.missing == "drop":
@@ -133,6 +135,8 @@ def _read_table(
                     f"Column {quote(name)}: 'NA' is taken as a value, so its rows are kept. "
                     "If it means a gap, leave those cells empty."
                 )
+            if spellings.flag_words(levels):
+                layout.flags[name] = sorted(levels)
     inputs = reader.read(layout)
     layout.decimal = options.decimal or reader.decimal
     layout.date_order = options.date_order or reader.date_order

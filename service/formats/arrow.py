@@ -4,6 +4,7 @@ from io import BytesIO
 from struct import iter_unpack, unpack_from
 
 import polars as pl
+from arro3.io import read_ipc, read_ipc_stream
 
 from service.formats import frames
 from service.formats.compression import reading, require_within
@@ -18,7 +19,8 @@ def read(body: bytes, max_bytes: int) -> RawTable:
         is_file = body.startswith(b"ARROW1")
         starts = _listed_messages(body) if is_file else _streamed_messages(body)
         require_within(sum(_unpacked_size(body, start) for start in starts), max_bytes)
-        frame = (pl.read_ipc if is_file else pl.read_ipc_stream)(BytesIO(body))
+        # polars' own reader refuses a pandas category that has a gap.
+        frame = pl.DataFrame((read_ipc if is_file else read_ipc_stream)(BytesIO(body)).read_all())
         return frames.to_table(frame, "arrow", max_bytes)
 
 

@@ -33,7 +33,7 @@ def _simplify(column: pl.Series) -> Cells:
         in_utc = column.to_physical().cast(pl.Datetime(dtype.time_unit))
         return in_utc.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
     if isinstance(dtype, pl.Duration):
-        return column.dt.total_microseconds() / 1e6
+        return column.dt.total_microseconds() / 86_400e6  # in days, as spreadsheets count
     if dtype.is_decimal():
         return column.cast(pl.Float64)
     return column if dtype.is_numeric() or dtype == pl.Boolean else column.cast(pl.String)

@@ -95,7 +95,8 @@ def _no_data(keys: list[str]) -> InvalidData:
     found = f" It has {quote_some(keys, len(keys))}." if keys else ""
     return InvalidData(
         'The body needs "X", as in {"X": [[1, 2]]}, or "rows", as in {"rows": [{"age": 31}]}.'
-        f'{found} From pandas, send to_json(orient="records").',
+        f'{found} From pandas, send to_json(orient="records"). One line of JSON Lines needs '
+        "Content-Type: application/x-ndjson.",
         "invalid_body",
     )
 

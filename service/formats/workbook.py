@@ -6,7 +6,7 @@ from io import BytesIO
 from typing import Any
 from zipfile import ZipFile
 
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from model_core.errors import InvalidData, did_you_mean, quote, quote_some
 from service.formats import grid
@@ -26,12 +26,16 @@ def read(body: bytes, archive: ZipFile, max_bytes: int, options: ReadOptions) ->
     book = CalamineWorkbook.from_filelike(BytesIO(body))
     sheet = _choose_sheet(book, options.sheet)
     _refuse_unsaved_formulas(archive, book.sheet_names.index(sheet))
-    rows = _load(book, sheet).to_python(skip_empty_area=False)
+    loaded = book.get_sheet_by_name(sheet, load_merged_cells=True)
+    rows = loaded.to_python(skip_empty_area=False)
     header_row = options.header_row
     if header_row is None:
         header_row = grid.find_header(rows[: grid.TOP_ROWS])
     if header_row >= len(rows):
         raise no_rows(f"Sheet {quote(sheet)} has nothing below its header.")
+    for (top, column), (bottom, _) in loaded.merged_cell_ranges or ():
+        if top >= header_row:
+            _fill_down(rows, column, top, bottom)
     header = list(map(_cell, rows[header_row - 1])) if header_row else [None] * len(rows[0])
     columns = [pack(list(map(_cell, cells))) for cells in zip(*rows[header_row:], strict=True)]
     return grid.to_table(
@@ -81,7 +85,8 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:
     ]
     if len(shown) < 2:
         return (shown or names)[0]
-    sheets = [sheet for name in shown if (sheet := _load(book, name)).height > 1]
+    loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
+    sheets = [sheet for sheet in loaded if sheet.height > 1]
     tables = [sheet for sheet in sheets if sheet.width > 1] or sheets
     if len(tables) > 1:
         raise InvalidData(
@@ -91,8 +96,12 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:
     return tables[0].name if tables else shown[0]
 
 
-def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
-    return book.get_sheet_by_name(name, load_merged_cells=False)
+def _fill_down(rows: list[list[Any]], column: int, top: int, bottom: int) -> None:
+    """Cells merged down a column show one value for all their rows, and store it in the first."""
+    for row in range(top + 1, min(bottom + 1, len(rows))):
+        if rows[row][column : column + 1] != [""] or rows[top][column] == "":
+            return
+        rows[row][column] = rows[top][column]
 
 
 def _cell(value: Any) -> Any:
@@ -100,4 +109,4 @@ def _cell(value: Any) -> Any:
         return int(value) if value.is_integer() and abs(value) < EXACT_INTEGERS else value
     if isinstance(value, str | int):
         return None if value == "" else value
-    return value.total_seconds() if isinstance(value, timedelta) else value.isoformat()
+    return value / timedelta(days=1) if isinstance(value, timedelta) else value.isoformat()

@@ -4,19 +4,16 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from model_core.errors import InvalidData, quote
 from service.errors import Conflict
+from service.registry.interface import Interface
 from service.registry.store import Store
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
-
-
-# For each width of row that a version reads by position, a digest of the names in order.
-Inputs: TypeAlias = dict[int, str]
 
 
 class Entry(BaseModel):
@@ -32,7 +29,7 @@ class Entry(BaseModel):
     chosen: bool = False  # and did so because someone asked, not by `promote=auto`
     reason: str | None = None  # why a published version did or did not go live
     checksum: str | None = None  # SHA-256 of a published version's manifest
-    inputs: Inputs = {}
+    interface: Interface = Interface()
     job: str | None = None
 
 

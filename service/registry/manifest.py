@@ -18,7 +18,8 @@ from model_core.errors import quote
 from model_core.model import Model
 from service.columns import Layout
 from service.errors import Conflict, Unavailable
-from service.registry.log import Inputs, ModelState
+from service.registry.interface import Interface
+from service.registry.log import ModelState
 from service.registry.report import TrainingReport
 from service.registry.store import Store
 
@@ -51,7 +52,7 @@ class Draft:
 
     manifest: bytes
     arrays: bytes
-    inputs: Inputs
+    interface: Interface
     report: TrainingReport
 
     @classmethod
@@ -65,14 +66,10 @@ class Draft:
             model=meta,
             report=report,
         )
-        orders = {
-            len(layout.positions): layout.positions,
-            sum(column.width for column in layout.columns): layout.names,
-        }
-        inputs = {n: _sha256(json.dumps(names).encode()) for n, names in orders.items() if names}
+        interface = Interface.of(layout, model.classes)
         text = manifest.model_dump_json(by_alias=True).encode()
         # Read back, so that what could not be loaded is never acknowledged.
-        return cls(text, npz.getvalue(), inputs, Manifest.model_validate_json(text).report)
+        return cls(text, npz.getvalue(), interface, Manifest.model_validate_json(text).report)
 
     @property
     def checksum(self) -> str:

@@ -61,10 +61,4 @@ def _objection(draft: Draft, state: ModelState, since: int) -> str | None:
         return None
     if any(entry.chosen for entry in state.entries[since:]):
         return "Someone promoted or rolled back a version while this one trained."
-    old, new = state.versions[state.live].inputs, draft.inputs
-    if any(old[width] != new[width] for width in old.keys() & new.keys()):
-        return (
-            f"It takes as many inputs as live version {state.live}, but under other names or in "
-            "another order, so callers who send rows by position would be silently misread."
-        )
-    return None
+    return draft.interface.surprise_after(state.versions[state.live].interface, state.live)

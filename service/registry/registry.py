@@ -109,7 +109,7 @@ class Registry:
                 chosen=decision.live and promote != "auto",
                 reason=decision.reason,
                 checksum=draft.checksum,
-                inputs=draft.inputs,
+                interface=draft.interface,
                 job=job,
             )
 

@@ -13,6 +13,7 @@ import model_core
 from model_core.errors import InvalidData, TooLarge
 from model_core.folds import held_out_weights
 from model_core.options import Budget, TrainOptions
+from model_core.table import Table
 from model_core.training import fit, train
 from tests.support.tables import dataset_of
 
@@ -76,6 +77,13 @@ def test_far_rows_get_valid_probabilities_and_overflow_is_refused():
     assert_allclose(model.predict_proba([[1e7], [-1e7]]), [[0, 0, 1], [1, 0, 0]])
     with pytest.raises(InvalidData, match="Row 2 has values too large"):
         model.predict_proba([[1], [1e308]])
+
+
+@pytest.mark.parametrize(("grams", "is_far"), [(2000, False), (4.2, True), (-999, True)])
+def test_a_value_far_too_small_for_a_positive_column_gets_a_warning(grams, is_far):
+    masses = np.linspace(2700, 6300, 50)
+    model, _ = fit(masses[:, None], masses > 4000)
+    assert bool(model.score(Table.of_matrix([[grams]]))[1]) == is_far
 
 
 def test_a_constant_column_is_reported_and_has_no_effect():

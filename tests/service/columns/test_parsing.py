@@ -23,7 +23,9 @@ def test_columns_match_by_name_in_any_form(train, predict, data):
     assert predict(train(SPEND), data).numbers.tolist() == [[3, 7]]
 
 
-@pytest.mark.parametrize("data", [[{"x1": 7, "x0": 3}], "x1,x0\n7,3", "p,q\n3,7", "0,1\n3,7"])
+@pytest.mark.parametrize(
+    "data", [[{"x1": 7, "x0": 3}], "x1,x0\n7,3", "p,q\n3,7", "0,1\n3,7", ",p,q\n0,3,7"]
+)
 def test_a_matrix_model_takes_rows_and_files(train, predict, data):
     assert predict(train(MATRIX), data).numbers.tolist() == [[3, 7]]
 
@@ -124,3 +126,48 @@ def test_labels_denote_the_classes_of_the_model(train, raw, known, cells, labels
     assert repr([dataset.classes[at] for at in dataset.targets]) == repr(labels)
     assert (dataset.table.numbers.ravel().tolist(), dropped) == ([0, 1, 2], 1)
     assert dataset.weights.tolist() == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("data", "warns"),
+    [
+        ("q,p\n3,7", True),
+        ({"X": [[3, 7]], "feature_names": ["q", "p"]}, True),
+        ("0,1\n3,7", False),
+    ],
+)
+def test_names_that_a_matrix_model_cannot_check_get_a_warning(train, predict, data, warns):
+    assert ("by position" in str(predict(train(MATRIX), data).warnings)) == warns
+
+
+def test_an_index_does_not_stand_in_for_a_missing_input(train, predict):
+    with pytest.raises(InvalidData, match="no column 'x0'"):
+        predict(train(MATRIX), ",p\n0,3")
+
+
+@pytest.mark.parametrize(("no", "yes"), [("f", "t"), ("False", "True"), ("N", "Y")])
+def test_every_way_to_write_no_and_yes_matches(train, predict, no, yes):
+    rows = [{"paid": cell} for cell in (True, 1, "yes", "T", False, 0.0, "No", "maybe")]
+    found = predict(train(f"paid,y\n{no},a\n{yes},b\n"), rows).categories["paid"]
+    assert [found.levels[code] for code in found.codes] == [yes] * 4 + [no] * 3 + ["maybe"]
+
+
+def test_a_code_with_a_decimal_comma_is_the_whole_number(train):
+    training = train("store_id;x;y\n" + "101,0;1;a\n102,0;2;b\n;3;b\n" * 3)
+    assert training.dataset.table.categories["store_id"].levels == ["101", "102"]
+
+
+@pytest.mark.parametrize(("last", "warns"), [("03/12/2023", True), ("04/14/2023", False)])
+def test_one_date_that_overrules_training_is_named(train, predict, last, warns):
+    training = train("d,y\n25/12/2023,a\n26/11/2023,b\n")
+    table = predict(training, f"d\n01/12/2023\n04/13/2023\n{last}\n")
+    assert ("'04/13/2023'" in str(table.warnings)) == warns
+
+
+@pytest.mark.parametrize("labels", [["0", "1", "NULL"], ["no", "Yes", "\\N"]])
+def test_labels_for_no_and_yes_match_a_model_of_booleans(train, raw, labels):
+    layout = train({"X": [[1], [2]], "y": [False, True]}).layout
+    data = raw("x0,y\n" + "".join(f"1,{label}\n" for label in labels))
+    roles = {"target": "y", "weight": None, "classes": [False, True]}
+    rows, n_dropped = parse_labelled(data, layout, ReadOptions(), absent="error", model="", **roles)
+    assert (repr(rows.classes), rows.targets.tolist(), n_dropped) == ("[False, True]", [0, 1], 1)

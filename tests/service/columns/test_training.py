@@ -321,3 +321,8 @@ def test_labels_merge_whichever_apostrophe_was_typed(train):
 )
 def test_totals_are_found_with_a_unit_or_above_a_footer(train, end):
     assert train(f"y,x\na,$1.00\nb,$2.00\na,$4.00\n{end}").dataset.classes == ["a", "b"]
+
+
+def test_a_database_null_is_no_label(train):
+    training = train("x,y\n1,a\n2,NULL\n3,\\N\n4,?\n5,a\n")
+    assert (training.dataset.classes, training.dropped_rows) == (["?", "a"], 2)

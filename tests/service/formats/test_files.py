@@ -3,6 +3,7 @@ import gzip
 import io
 import zlib
 from decimal import Decimal
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -242,3 +243,21 @@ def test_a_time_zone_of_half_hours_is_read():
     )
     assert b"+05:30" in body
     assert cells(read(body)) == {"at": ["2024-01-01 10:00:00"]}
+
+
+def test_cells_merged_down_a_column_hold_their_value_in_every_row():
+    book = workbook(data=[["region", "n"], ["north", 1], [None, 2], [None, 3], [None, 4]])
+    book["data"].merge_cells("A2:A4")
+    assert cells(read(saved(book.save)))["region"] == ["north", "north", "north", None]
+
+
+def test_a_duration_is_in_days_in_every_format():
+    wait = dt.timedelta(hours=36)
+    frame, book = pl.DataFrame({"wait": [wait]}), workbook(data=[["wait"], [wait]])
+    for write in (frame.write_parquet, frame.write_ipc, book.save):
+        assert cells(read(saved(write))) == {"wait": [1.5]}
+
+
+def test_a_pandas_category_may_have_a_gap():
+    body = Path(__file__).with_name("pandas_category.feather").read_bytes()
+    assert cells(read(body)) == {"sex": ["f", None, "m"]}

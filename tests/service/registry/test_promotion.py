@@ -46,6 +46,28 @@ def test_a_version_that_would_silently_misread_callers_is_held_back(registry, na
     assert (report.live, "misread" in report.reason) == (live, not live)
 
 
+@pytest.mark.parametrize(
+    ("day", "labels", "live"),
+    [
+        ("25/12/2023", [0, 1], True),
+        ("2023-12-25", ["no", "yes"], True),
+        ("12/25/2023", [0, 1], False),
+        ("25/12/2023", ["0.0", "1.0"], False),
+    ],
+)
+def test_a_change_of_date_order_or_of_how_labels_are_written_is_held_back(
+    registry, day, labels, live
+):
+    def trained(day, labels):
+        days = [day, day.replace("25", "26")]
+        rows = [{"day": day, "y": label} for day, label in zip(days, labels, strict=True)]
+        return train({"rows": rows * 3}, target="y")
+
+    registry.publish("m", trained("25/12/2023", [0, 1]))
+    report = registry.publish("m", trained(day, labels))
+    assert (report.live, "silently" in report.reason) == (live, not live)
+
+
 X, Y = load_iris(return_X_y=True)
 IRIS = {
     "X": X[::2].tolist(),

@@ -24,7 +24,7 @@ from pydantic import (
 from model_core.errors import InvalidData, quote
 from service.columns import Layout
 from service.errors import Unreadable
-from service.formats import RawMatrix, RawTable
+from service.formats import RawMatrix, RawTable, json_quick
 from service.formats.raw import no_rows, pack, require_distinct
 
 Datatype: TypeAlias = Literal[
@@ -40,6 +40,7 @@ DTYPES: dict[str, np.dtype[Any]] = {
     **{f"INT{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)},
     **{f"FP{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
 }
+_LONG_JSON = 2000  # bytes, from which the quick decoder is the quicker
 _LENGTH = struct.Struct("<I")
 _ELEMENTS: dict[str, TypeAdapter[Any]] = {
     "B": TypeAdapter(Annotated[list[StrictStr | None], Field(fail_fast=True)]),
@@ -89,8 +90,10 @@ def read_request(
             "invalid_tensor",
         )
     split = int(json_length or len(body))
+    text = body[:split]
+    text, floats = (split > _LONG_JSON and json_quick.split_tensor(text)) or (text, None)
     try:
-        request = InferenceRequest.model_validate_json(body[:split])
+        request = InferenceRequest.model_validate_json(text)
     except ValidationError as error:
         fault = error.errors(include_url=False, include_input=False)[0]
         if fault["type"] == "json_invalid":
@@ -103,7 +106,7 @@ def read_request(
     for tensor in request.inputs:
         size = (tensor.parameters or {}).get("binary_data_size")
         if size is None:
-            flat = _from_json(tensor)
+            flat = _from_json(tensor) if floats is None else floats
         elif isinstance(size, int) and 0 <= size <= len(rest):
             flat, rest = _from_bytes(tensor, rest[:size]), rest[size:]
         else:

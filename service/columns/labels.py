@@ -51,11 +51,12 @@ def read_labels(
             f"Column {quote(name)}: {quote(doubtful[0])} is taken as a class. "
             "If it means no label, leave those cells empty."
         )
-    cases = Counter(label.casefold() for label in classes if isinstance(label, str) and not exact)
-    if alike := [label for label in classes if cases[str(label).casefold()] > 1]:
+    keys = {c: meaning_of(c) if exact else c.casefold() for c in classes if isinstance(c, str)}
+    repeats = Counter(keys.values())
+    if alike := [label for label, key in keys.items() if repeats[key] > 1]:
         warnings.append(
             f"Column {quote(name)}: {quote_some(alike, len(alike))} are kept apart, though some "
-            "differ only in case. If they are one class, spell it one way."
+            "differ only in case or spacing. If they are one class, spell it one way."
         )
     return classes, targets, warnings
 

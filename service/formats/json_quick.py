@@ -1,4 +1,4 @@
-"""A quick way to load `X`, with no Python object for each number.
+"""A quick way to load `X` or a tensor, with no Python object for each number.
 
 It gives the values that the schema would give, or it declines. It never refuses.
 """
@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 import simdjson
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
+from model_core.arrays import Vector
 from service.formats.raw import count_byte
 
 DECLINED = (ValueError, TypeError, RuntimeError)
+FLOAT_TYPES = ("FP16", "FP32", "FP64")
 BRACKET = ord("[")
 
 
@@ -25,6 +27,23 @@ def load(body: bytes) -> dict[str, Any] | None:
         return None
     # simdjson flattens nested rows without a word. Any array not yet counted has a bracket.
     return document if _has_brackets(body, n_arrays) else None
+
+
+def split_tensor(body: bytes) -> tuple[bytes, Vector] | None:
+    """An inference request without the flat floats of its one input, and those; or None."""
+    try:
+        root: Any = simdjson.Parser().parse(body)
+        (tensor,) = root["inputs"]
+        rest, fields = (
+            {key: to_python(node[key], depth) for key in plain_keys(node) if key != skipped}
+            for node, skipped, depth in ((root, "inputs", 1), (tensor, "data", 3))
+        )
+        values = np.frombuffer(tensor["data"].as_buffer(of_type="d"))
+    except (*DECLINED, KeyError, AttributeError):
+        return None
+    text = to_json(rest | {"inputs": [fields | {"data": []}]})
+    is_flat = b"\\" not in body and _has_brackets(body, text.count(b"["))  # an escape may hide one
+    return (text, values) if is_flat and fields.get("datatype") in FLOAT_TYPES else None
 
 
 def _has_brackets(body: bytes, count: int) -> bool:

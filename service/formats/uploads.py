@@ -54,6 +54,7 @@ _SIGNATURES = re.compile(
     rb"|(?P<arrow>ARROW1\0|\xff{4})|(?P<xls>\xd0\xcf\x11\xe0)"
 )
 _BRACKET = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*[{\[]")
+_WRAPPED_JSON = re.compile(rb"(?:```|//)[^\n]*\n\s*[{\[]")  # in a code fence, or under a comment
 
 
 class _Declared(NamedTuple):
@@ -151,6 +152,11 @@ def format_of(body: bytes, declared: _Declared) -> str:
         )
     if signature := _SIGNATURES.match(body):
         return str(signature.lastgroup)
+    if not declared.format and _WRAPPED_JSON.match(body):
+        raise Unreadable(
+            "The first line is a code fence or a comment, and JSON has neither. Remove it.",
+            "invalid_json",
+        )
     return declared.format or ("json" if _BRACKET.match(body) else "csv")
 
 

@@ -326,3 +326,9 @@ def test_totals_are_found_with_a_unit_or_above_a_footer(train, end):
 def test_a_database_null_is_no_label(train):
     training = train("x,y\n1,a\n2,NULL\n3,\\N\n4,?\n5,a\n")
     assert (training.dataset.classes, training.dropped_rows) == (["?", "a"], 2)
+
+
+def test_y_is_taken_exactly_but_near_twins_get_a_warning(train):
+    training = train({"X": [[1], [2], [3], [4]], "y": ["Gentoo", " Gentoo", "a", "A"]})
+    assert len(training.dataset.classes) == 4
+    assert "' Gentoo', 'Gentoo' are kept apart" in training.warnings[0]

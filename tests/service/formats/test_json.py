@@ -135,3 +135,9 @@ def test_the_quick_path_agrees_with_the_schema_or_declines(body):
 def test_the_keys_of_a_body_with_no_data_are_not_taken_for_options():
     with pytest.raises(SoftmaxError, match=r"It has 'columns', 'data'.*records"):
         body_options(Upload(b'{"columns": ["age"], "data": [[31]]}'), LIMIT)
+
+
+@pytest.mark.parametrize("first", ["```json", "// exported today"])
+def test_a_line_above_the_json_is_named(first):
+    with pytest.raises(SoftmaxError, match="code fence or a comment"):
+        read(first + '\n{"X": [[1]]}', "")

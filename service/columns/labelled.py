@@ -11,7 +11,8 @@ from model_core.arrays import Indices, Matrix
 from model_core.errors import InvalidData, quote, quote_some
 from service.columns import bulk, cells, names
 from service.formats import RawMatrix, RawTable
-from service.formats.raw import MANY_ROWS, as_list, require_few_columns
+from service.formats.limits import require_few_columns
+from service.formats.raw import MANY_ROWS, as_list
 
 _TOTAL = re.compile(
     r"\s*((grand |sub)?totals?|sum|summe|gesamt(summe|ergebnis)?|totale?( g[eé]n[eé]rale?)?|totaal"

@@ -15,7 +15,8 @@ from service.columns.layout import Layout
 from service.columns.reader import Reader
 from service.formats import RawMatrix, RawTable, ReadOptions
 from service.formats.grid import UNNAMED
-from service.formats.raw import pack, require_mostly_present
+from service.formats.limits import require_mostly_present
+from service.formats.raw import pack
 
 Absent: TypeAlias = Literal["error", "impute"]
 

@@ -25,7 +25,8 @@ from service.columns.notation import (
     lone_witness,
 )
 from service.formats import RawTable, ReadOptions
-from service.formats.raw import as_list, in_all, require_mostly_present
+from service.formats.limits import require_mostly_present
+from service.formats.raw import as_list, in_all
 
 _REGION = re.compile(r"(?!NO$)[A-Z]{2}|EMEA|APAC|APJ|LATAM|EUR|ROW")
 

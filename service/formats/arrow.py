@@ -7,7 +7,8 @@ import polars as pl
 from arro3.io import read_ipc, read_ipc_stream
 
 from service.formats import frames
-from service.formats.compression import reading, require_within
+from service.formats.damage import reading
+from service.formats.limits import require_within
 from service.formats.raw import RawTable
 
 MESSAGE = b"\xff\xff\xff\xff"

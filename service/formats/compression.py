@@ -2,14 +2,12 @@
 
 import io
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from zipfile import ZipFile
 
-from polars.exceptions import PanicException
-
-from model_core.errors import SoftmaxError, TooLarge, quote
-from service.errors import UnknownFormat, Unreadable
+from model_core.errors import quote
+from service.errors import UnknownFormat
+from service.formats.damage import reading
+from service.formats.limits import require_within
 from service.formats.raw import Upload
 
 GZIP = b"\x1f\x8b"
@@ -47,32 +45,6 @@ def open_zip(body: bytes, max_bytes: int) -> ZipFile:
     archive = ZipFile(io.BytesIO(body))
     require_within(sum(member.file_size for member in archive.infolist()), max_bytes)
     return archive
-
-
-def require_within(size: int, max_bytes: int) -> None:
-    if size > max_bytes:
-        raise TooLarge(
-            f"The data is larger than the limit of {max_bytes:,} bytes, counted after "
-            "decompression. Send fewer rows at a time, or raise the limit.",
-            "body_too_large",
-        )
-
-
-@contextmanager
-def reading(what: str) -> Iterator[None]:
-    """Libraries meet a damaged file with errors of every type. They all mean one thing."""
-    try:
-        yield
-    except (SoftmaxError, MemoryError):
-        raise
-    except (Exception, PanicException) as error:
-        cause = str(error).strip().partition("\n")[0][:150]
-        raise Unreadable(
-            f"The body is not a readable {what}. It may be cut short or damaged: save it again, "
-            "and send it unchanged (with curl, use --data-binary).",
-            "unreadable_file",
-            [cause] if cause else [],
-        ) from error
 
 
 def _inflate(body: bytes, max_bytes: int) -> bytes:

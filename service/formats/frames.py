@@ -4,7 +4,7 @@ import os
 
 import polars as pl
 
-from service.formats.compression import require_within
+from service.formats.limits import require_within
 from service.formats.raw import Cells, RawTable, no_rows
 
 # polars knows no zone such as +05:30. We take every time in UTC, as it is stored.

@@ -6,7 +6,7 @@ from pydantic_core import from_json
 
 from model_core.errors import InvalidData, quote
 from service.errors import Unreadable
-from service.formats.compression import reading
+from service.formats.damage import reading
 from service.formats.json_body import as_text
 from service.formats.raw import RawTable
 

@@ -6,7 +6,7 @@ from typing import Any
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from model_core.errors import InvalidData, TooLarge, quote
-from service.formats.compression import reading
+from service.formats.damage import reading
 
 FILES = ("file", "validation")
 MAX_PARTS = 10_000

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from model_core.errors import InvalidData, quote_some
-from service.formats.compression import reading
+from service.formats.damage import reading
 from service.formats.raw import Cells, RawMatrix, pack
 
 

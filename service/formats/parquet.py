@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from service.formats import frames
-from service.formats.compression import reading, require_within
+from service.formats.damage import reading
+from service.formats.limits import require_within
 from service.formats.raw import RawTable
 
 VALUE_BYTES = 4  # a run of equal values takes no room in the file, but each does in memory

@@ -13,13 +13,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from model_core.arrays import Indices
-from model_core.errors import InvalidData, TooLarge, quote
+from model_core.errors import InvalidData, quote
+from service.formats.limits import require_few_columns, require_mostly_present
 
 # A list holds JSON's values. A Series holds strings, numbers, booleans or lists of numbers.
 Cells: TypeAlias = list[Any] | pl.Series
 
 MANY_ROWS = 200  # from here on, polars repays its cost per call
-MAX_COLUMNS = 100_000  # of a table; a matrix or a vector may be wider
 EXACT_INTEGERS = 2**53  # float64 holds every integer below this
 
 
@@ -166,24 +166,6 @@ def require_distinct(names: Sequence[str]) -> None:
                 f"Columns {first[name]} and {position} are both named {quote(name)}. Rename one.",
                 "duplicate_column",
             )
-
-
-def require_few_columns(n_columns: int) -> None:
-    if n_columns > MAX_COLUMNS:
-        raise TooLarge(
-            f"The table has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}. "
-            "Send wide data as X, or as one array-valued column.",
-            "too_many_columns",
-        )
-
-
-def require_mostly_present(n_cells: int, n_present: int, remedy: str) -> None:
-    """Refuse data that is small only because it leaves out nearly every cell."""
-    if n_cells > 10_000_000 + 50 * n_present:
-        raise TooLarge(
-            f"The data gives {n_present:,} values for a table of {n_cells:,} cells. {remedy}",
-            "too_sparse",
-        )
 
 
 def no_rows(remedy: str = "Send at least one row with at least one value.") -> InvalidData:

@@ -21,7 +21,8 @@ from service.formats import (
     parquet,
     workbook,
 )
-from service.formats.compression import decompress, open_zip, peek, reading
+from service.formats.compression import decompress, open_zip, peek
+from service.formats.damage import reading
 from service.formats.options import ReadOptions
 from service.formats.raw import Payload, Upload
 

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.lib import format as npy
 
 from service.cli.pieces import MAX_ROWS, Piece
-from service.formats.compression import reading
+from service.formats.damage import reading
 
 
 def cut_npy(file: IO[bytes], size: int) -> Iterator[Piece]:

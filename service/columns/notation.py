@@ -46,8 +46,10 @@ class Notation:
         if not bulk.matches(column, self.matters):
             return {None: self.read(column, None, unit)}
         choices: list[str | None] = list(self.choices)
-        if len(column) > 100:  # a wrong choice usually fails at once
-            some = list({str(cell): cell for cell in column[:: len(column) // 50]}.values())
+        for size in (50, 1000):  # a wrong choice usually fails at once
+            if len(column) <= 2 * size or len(choices) == 1:
+                break
+            some = list({str(cell): cell for cell in column[:: len(column) // size]}.values())
             faults = {choice: _n_faults(self.read(some, choice, unit)) for choice in choices}
             choices = [c for c in choices if faults[c] < min(faults.values()) + ENOUGH_WITNESSES]
         found = {choice: self.read(column, choice, unit) for choice in choices}

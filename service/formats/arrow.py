@@ -4,8 +4,8 @@ from io import BytesIO
 from struct import iter_unpack, unpack_from
 
 import polars as pl
-from arro3.io import read_ipc, read_ipc_stream
 
+from service.errors import Unreadable
 from service.formats import frames
 from service.formats.damage import reading
 from service.formats.limits import require_within
@@ -20,8 +20,17 @@ def read(body: bytes, max_bytes: int) -> RawTable:
         is_file = body.startswith(b"ARROW1")
         starts = _listed_messages(body) if is_file else _streamed_messages(body)
         require_within(sum(_unpacked_size(body, start) for start in starts), max_bytes)
-        # polars' own reader refuses a pandas category that has a gap.
-        frame = pl.DataFrame((read_ipc if is_file else read_ipc_stream)(BytesIO(body)).read_all())
+        try:
+            frame = (pl.read_ipc if is_file else pl.read_ipc_stream)(BytesIO(body))
+        except pl.exceptions.ComputeError as error:
+            # arrow-rs reads such a file, but ends the whole process on some damaged ones.
+            if "but -1 does not" in str(error):
+                raise Unreadable(
+                    "The file has a pandas category with gaps, which cannot be read from Arrow. "
+                    'Save it as Parquet, or convert that column with astype("string").',
+                    "unreadable_file",
+                ) from None
+            raise
         return frames.to_table(frame, "arrow", max_bytes)
 
 

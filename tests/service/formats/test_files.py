@@ -11,7 +11,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from model_core.errors import InvalidData, TooLarge
+from model_core.errors import InvalidData, SoftmaxError, TooLarge
 from service.errors import UnknownFormat, Unreadable
 from service.formats import Upload, body_options, decode, decompress
 from service.formats.raw import as_list
@@ -258,6 +258,19 @@ def test_a_duration_is_in_days_in_every_format():
         assert cells(read(saved(write))) == {"wait": [1.5]}
 
 
-def test_a_pandas_category_may_have_a_gap():
+def test_a_pandas_category_with_a_gap_is_named():
     body = Path(__file__).with_name("pandas_category.feather").read_bytes()
-    assert cells(read(body)) == {"sex": ["f", None, "m"]}
+    with pytest.raises(Unreadable, match="category with gaps"):
+        read(body)
+
+
+@pytest.mark.parametrize("write", ["write_ipc", "write_ipc_stream", "write_parquet"])
+def test_a_damaged_typed_file_is_read_or_refused_and_never_ends_the_process(write):
+    whole = saved(getattr(pl.DataFrame({"a": [1.5, None], "b": ["x", "y"]}), write))
+    n_refused = 0
+    for place in range(0, len(whole), 3):
+        try:
+            read(whole[:place] + b"\x7f" + whole[place + 1 :])
+        except SoftmaxError:
+            n_refused += 1
+    assert n_refused > 10

@@ -36,9 +36,12 @@ class Transport:
             self.close_now()
 
     def close(self) -> None:
+        self._flush()
         self._must_close = True
         if self._may_close:
-            self.close_now()
+            self._transport.close()
+        elif not self.is_closing() and self._transport.can_write_eof():
+            self._transport.write_eof()
 
     def close_now(self) -> None:
         self._flush()
@@ -48,6 +51,6 @@ class Transport:
         return getattr(self._transport, name)
 
     def _flush(self) -> None:
-        if self.unsent and not self.is_closing():
+        if self.unsent and not (self._must_close or self.is_closing()):
             self._transport.writelines(self.unsent)
         self.unsent = []

@@ -20,7 +20,8 @@ _CHUNKS_PER_THREAD = 8  # at least
 _EMBEDDING_WIDTH = 64
 _FAR_RANGES = 3  # a value is far at this many times the widest training deviation …
 _FAR_SPREADS = 6  # … and this many standard deviations
-_FAR_FRACTION = 1 / 3  # of the least training value, where all are well above 0
+_FAR_FRACTION = 1 / 3  # or, where all are well above 0, at this share of the least …
+_SMALL_SPREADS = 4  # … and this many standard deviations below the mean
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ class NumberEncoder:
         reach = np.where(is_used, np.maximum(_FAR_RANGES * deviation, _FAR_SPREADS * units), np.inf)
         # Kilograms sent for grams are only a few deviations from the mean, but are far too small.
         is_positive = is_used & (low > units) & (np.bincount(owners)[owners] == 1)
-        least = np.where(is_positive, np.minimum(_FAR_FRACTION * low, low - units), -np.inf)
+        least = np.minimum(_FAR_FRACTION * low, means - _SMALL_SPREADS * units)
+        least = np.where(is_positive, least, -np.inf)
         floors = np.maximum(-reach, least - origins)
         gappy = firsts[np.unique(owners[has_gaps])]
         return cls(columns, terms, means, origins, scales, floors, reach, gappy)

@@ -50,7 +50,7 @@ SCALES = frozenset(
     | {"千", "万", "萬", "亿", "億", "CR", "Cr", "DR", "Dr"}
 )
 _RAISED_DIGIT = re.compile(r"\d[²³¹\u2070-\u2089]")  # which `tidy` would make an ordinary one
-_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:\.0+|,0)")
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 # What phones and word processors put in place of the mark that was typed.
 _TYPESET = dict(zip("\u2018’“”\u2010–—", "''\"\"---", strict=True))
 _ANY_TYPESET = re.compile(f"[{''.join(_TYPESET)}]")
@@ -87,7 +87,6 @@ _MONTH_NAMED = re.compile(
     r",?[- /]?(\d{4}|(?<!\d)\d\d)",
     re.ASCII,
 )
-_MONTH_AND_YEAR = re.compile(r"(?:([a-z]+)\.?[ -]|(\d\d)/)((?:19|20)\d\d)", re.ASCII)
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 MICROSECONDS_A_DAY = 86_400e6
 
@@ -209,8 +208,6 @@ def _calendar_days(text: str, order: str | None) -> list[tuple[int, int, int]]:
     if found := _YEAR_FIRST.fullmatch(text):
         year, month, day, *_ = [int(part) for part in found.groups() if part] + [1]
         return [(year, month, day)]
-    if found := _MONTH_AND_YEAR.fullmatch(text):
-        return [(int(found[3]), int(found[2] or _MONTHS.get(found[1], 0)), 1)]
     if found := _MONTH_NAMED.fullmatch(text):
         month = _MONTHS.get(found[2] or found[3], 0)
         return [(_year(found[5]), month, int(found[1] or found[4]))]

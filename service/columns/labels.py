@@ -30,8 +30,10 @@ def read_labels(
     warnings = []
     if reader.table.written and reader.has_na_for_gaps(name):
         labels = [None if label == "NA" else label for label in labels]
-    if reader.table.written:
-        labels = [None if label in _NO_LABEL else label for label in labels]
+    if reader.table.written and len(set(labels) - _NO_LABEL - {None}) > 1:
+        nulls = sorted(_NO_LABEL.intersection(labels))
+        warnings += [f"Column {quote(name)}: {quote(null)} is read as no label." for null in nulls]
+        labels = [None if label in nulls else label for label in labels]
     if reader.table.written and _are_numbers(labels):
         labels = [None if cells.is_gap(label) else label for label in labels]
     if not exact and str in set(map(type, labels)):
@@ -44,7 +46,7 @@ def read_labels(
             plain = {label: cells.without_zero_fraction(label) for label in counts}
             merged |= {old: new for old, new in plain.items() if new != old and new in counts}
         labels = [merged.get(label, label) for label in labels]
-        warnings = spellings.report(name, merged)
+        warnings += spellings.report(name, merged)
     classes, targets = _index(_as_integers(labels) if reader.table.written else labels, codes)
     if doubtful := [label for label in classes if str(label) in cells.NEVER_VALUES | {"NA"}]:
         warnings.append(
@@ -70,7 +72,8 @@ def match_labels(reader: Reader, name: str, known: list[Label]) -> tuple[list[La
     elif reader.table.written:
         gaps = _NO_LABEL | ({"NA"} if reader.has_na_for_gaps(name) else set())
         meanings = dict.fromkeys(map(meaning_of, gaps))
-    meanings |= spellings.flag_words(known)
+    flags = spellings.flag_words(known)
+    meanings |= flags | {word.upper(): label for word, label in flags.items()}
     keys = Counter(map(meaning_of, known))
     meanings |= {meaning_of(label): label for label in known if keys[meaning_of(label)] == 1}
     exact = {label for label in known if isinstance(label, str)}

@@ -166,12 +166,6 @@ def expected_order(table: RawTable, names: list[str], trained: str | None) -> Ex
     return Expected(trained, not is_foreign)
 
 
-def lone_witness(column: Cells, values: Vector) -> object:
-    """The cell that a reading could not read, if there is just one."""
-    rows = np.flatnonzero(np.isinf(values))
-    return column[int(rows[0])] if _n_distinct(column, np.isinf(values)) == 1 else None
-
-
 def _n_faults(values: Vector) -> int:
     return int(np.count_nonzero(np.isinf(values)))
 

@@ -22,11 +22,10 @@ from service.columns.notation import (
     Readings,
     expected_decimal,
     expected_order,
-    lone_witness,
 )
 from service.formats import RawTable, ReadOptions
 from service.formats.limits import require_mostly_present
-from service.formats.raw import as_list, in_all
+from service.formats.raw import as_list, in_all, take
 
 _REGION = re.compile(r"(?!NO$)[A-Z]{2}|EMEA|APAC|APJ|LATAM|EUR|ROW")
 
@@ -161,8 +160,8 @@ class Reader:
         if self.training or self.table.written:
             expected = expected_order(self.table, names, order)
             dates, self.date_order = self._settle(names, DATES, {}, expected)
-            for name in names if order and self.date_order not in (None, order) else ():
-                self._warn_of_lone_witness(name, order)
+            if order and self.date_order not in (None, order):
+                self._warn_of_lone_witness(names, order)
         else:
             dates = {name: bulk.dates(self.table.columns[name], order) for name in names}
         for name, days in dates.items():
@@ -174,14 +173,17 @@ class Reader:
                 raise self.refusal(name, wrong, "a clear date", remedy, "not_a_date")
         return dates
 
-    def _warn_of_lone_witness(self, name: str, trained: str | None) -> None:
+    def _warn_of_lone_witness(self, names: list[str], trained: str) -> None:
         """A file may show its own date order, but one cell that does so may be a slip."""
-        column = self.table.columns[name]
-        if witness := lone_witness(column, DATES.read(column, trained, "")):
+        witnesses = set()
+        for column in map(self.table.columns.__getitem__, names):
+            rows = np.flatnonzero(np.isinf(DATES.read(column, trained, "")))
+            witnesses.update(bulk.distinct(take(column, rows)).cells)
+        if len(witnesses) == 1:
             self._warnings = [
                 *self._warnings,
-                f"Column {quote(name)}: only {quote(witness)} shows that the dates are not written "
-                f"as in training, and all are read as {self.date_order}. If it is a slip, mend it.",
+                f"Only {quote(witnesses.pop())} shows that the dates are not written as in "
+                f"training, and all are read as {self.date_order}. If it is a slip, mend it.",
             ]
 
     def _settle(

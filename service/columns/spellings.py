@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 from model_core.errors import quote
@@ -13,7 +13,9 @@ _WORD = re.compile(
     r"|^\s*(?:yes|no|low|mid|med|bad|new|old|off|ja|oui|non)\.?\s*$",
     re.IGNORECASE,
 )
-_NO_AND_YES = [("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("0", "1")]
+_LETTERS = {("f", "t"), ("n", "y")}
+_NO_AND_YES = [("false", "true"), ("no", "yes"), ("0", "1"), *_LETTERS]
+_COMMA_WHOLE = re.compile(r"-?[0-9]+,0")  # a code, as pandas writes it with decimal commas
 
 Level = TypeVar("Level")
 
@@ -23,7 +25,9 @@ def flag_words(levels: Collection[Level]) -> dict[str, Level]:
     by_key = {_key(str(level)): level for level in levels} if len(levels) == 2 else {}
     for pair in _NO_AND_YES:
         if by_key.keys() == set(pair):
-            return {other[at]: by_key[pair[at]] for other in _NO_AND_YES for at in (0, 1)}
+            # Beside F and T, an N may be a third code.
+            ways = [way for way in _NO_AND_YES if way == pair or not {way, pair} <= _LETTERS]
+            return {way[at]: by_key[pair[at]] for way in ways for at in (0, 1)}
     return {}
 
 
@@ -35,8 +39,9 @@ def fold(level: str) -> str | None:
 class Speller:
     """Gives a level as the training data spelt it."""
 
-    def __init__(self, levels: Iterable[str], flags: Collection[str]) -> None:
+    def __init__(self, levels: Collection[str], flags: Collection[str]) -> None:
         self._levels = {_key(level): level for level in levels} | flag_words(flags)
+        self._levels |= {code[:-2]: code for code in levels if _COMMA_WHOLE.fullmatch(code)}
 
     def __call__(self, level: str) -> str:
         return self._levels.get(_key(level), level)
@@ -44,6 +49,8 @@ class Speller:
 
 def merge(counts: Mapping[str, int]) -> dict[str, str]:
     """The commonest spelling of each level that could have others."""
+    if all(map(_COMMA_WHOLE.fullmatch, counts)):
+        return {code: code for code in counts}
     groups = defaultdict(list)
     for level in counts:
         if key := fold(level):

@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from io import BytesIO
-from typing import Any
+from typing import Any, TypeAlias
 from zipfile import ZipFile
 
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -13,6 +13,8 @@ from service.formats import grid
 from service.formats.limits import require_within
 from service.formats.options import ReadOptions
 from service.formats.raw import EXACT_INTEGERS, RawTable, no_rows, pack
+
+Place: TypeAlias = tuple[int, int]  # a row and a column, from 0
 
 CELL_BYTES = 16  # about the least that a cell takes in a sheet's XML
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]+)(\d+)["'][^<>]*(?<!/)>""")
@@ -33,9 +35,8 @@ def read(body: bytes, archive: ZipFile, max_bytes: int, options: ReadOptions) ->
         header_row = grid.find_header(rows[: grid.TOP_ROWS])
     if header_row >= len(rows):
         raise no_rows(f"Sheet {quote(sheet)} has nothing below its header.")
-    for (top, column), (bottom, _) in loaded.merged_cell_ranges or ():
-        if top >= header_row:
-            _fill_down(rows, column, top, bottom)
+    if merged := [cells for cells in loaded.merged_cell_ranges or () if cells[0][0] >= header_row]:
+        _fill_down(rows, merged)
     header = list(map(_cell, rows[header_row - 1])) if header_row else [None] * len(rows[0])
     columns = [pack(list(map(_cell, cells))) for cells in zip(*rows[header_row:], strict=True)]
     return grid.to_table(
@@ -96,12 +97,16 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:
     return tables[0].name if tables else shown[0]
 
 
-def _fill_down(rows: list[list[Any]], column: int, top: int, bottom: int) -> None:
+def _fill_down(rows: list[list[Any]], merged: list[tuple[Place, Place]]) -> None:
     """Cells merged down a column show one value for all their rows, and store it in the first."""
-    for row in range(top + 1, min(bottom + 1, len(rows))):
-        if rows[row][column : column + 1] != [""] or rows[top][column] == "":
-            return
-        rows[row][column] = rows[top][column]
+    # A row with nothing of its own is part of a tall record, and not a copy of it.
+    is_record = [row.count("") < len(row) for row in rows]
+    for (top, column), (bottom, _) in merged:
+        for row in range(top + 1, min(bottom + 1, len(rows))):
+            is_empty = rows[row][column : column + 1] == [""]
+            if not (is_record[row] and is_empty and rows[top][column] != ""):
+                break
+            rows[row][column] = rows[top][column]
 
 
 def _cell(value: Any) -> Any:

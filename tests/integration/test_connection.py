@@ -111,7 +111,7 @@ def test_an_early_refusal_reaches_a_caller_that_sends_its_whole_body_first(wire)
 def test_a_refusal_in_place_of_100_continue_ends_the_connection(wire):
     wire.send(request("/train?l2=wrong", expect="100-continue").removesuffix(ROW))
     status, headers, _ = wire.reply()
-    assert (status, headers["connection"]) == (422, "close")
+    assert (status, headers["connection"], wire.file.read()) == (422, "close", b"")
 
 
 def test_http_1_0_closes(wire):

@@ -63,7 +63,6 @@ def test_gaps_among_numbers_and_dates(cell):
         ("20240131T060000Z", 6),
         ("31JAN2024:06:00:00", 6),
         ("2024-01-31T07:00+01:00[Europe/Paris]", 6),
-        *[(text, -30 * 24) for text in ("2024-01", "Jan 2024", "January-2024", "01/2024")],
         ("1/31/2024 12:00 AM", 0),
     ],
 )
@@ -72,7 +71,7 @@ def test_dates_as_people_write_them(text, hours):
 
 
 @pytest.mark.parametrize(
-    "cell", ["01/02/2024", "24-01-31", "2024-02-30", "1.2.10", "Jan-24", "13/2024", 45000]
+    "cell", ["01/02/2024", "24-01-31", "2024-02-30", "1.2.10", "Jan 2024", 45000]
 )
 def test_what_is_not_one_date_is_not_read(cell):
     assert read_date(cell) == UNREADABLE

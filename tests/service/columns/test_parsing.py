@@ -147,14 +147,20 @@ def test_an_index_does_not_stand_in_for_a_missing_input(train, predict):
 
 @pytest.mark.parametrize(("no", "yes"), [("f", "t"), ("False", "True"), ("N", "Y")])
 def test_every_way_to_write_no_and_yes_matches(train, predict, no, yes):
-    rows = [{"paid": cell} for cell in (True, 1, "yes", "T", False, 0.0, "No", "maybe")]
+    rows = [{"paid": cell} for cell in (True, 1, "yes", yes.upper(), False, 0.0, "No", "maybe")]
     found = predict(train(f"paid,y\n{no},a\n{yes},b\n"), rows).categories["paid"]
     assert [found.levels[code] for code in found.codes] == [yes] * 4 + [no] * 3 + ["maybe"]
 
 
-def test_a_code_with_a_decimal_comma_is_the_whole_number(train):
+def test_a_code_with_a_decimal_comma_is_the_whole_number(train, predict):
     training = train("store_id;x;y\n" + "101,0;1;a\n102,0;2;b\n;3;b\n" * 3)
-    assert training.dataset.table.categories["store_id"].levels == ["101", "102"]
+    assert predict(training, [{"store_id": 101, "x": 1}]).categories["store_id"].levels == ["101,0"]
+
+
+@pytest.mark.parametrize(("levels", "sent"), [(("1", "1,0"), "1"), (("F", "T"), "N")])
+def test_codes_that_only_look_like_others_stay_apart(train, predict, levels, sent):
+    training = train([{"c": level, "y": level} for level in levels], types={"c": "category"})
+    assert predict(training, [{"c": sent}]).categories["c"].levels == [sent]
 
 
 @pytest.mark.parametrize(("last", "warns"), [("03/12/2023", True), ("04/14/2023", False)])
@@ -164,7 +170,7 @@ def test_one_date_that_overrules_training_is_named(train, predict, last, warns):
     assert ("'04/13/2023'" in str(table.warnings)) == warns
 
 
-@pytest.mark.parametrize("labels", [["0", "1", "NULL"], ["no", "Yes", "\\N"]])
+@pytest.mark.parametrize("labels", [["0", "1", "NULL"], ["N", "Yes", "\\N"]])
 def test_labels_for_no_and_yes_match_a_model_of_booleans(train, raw, labels):
     layout = train({"X": [[1], [2]], "y": [False, True]}).layout
     data = raw("x0,y\n" + "".join(f"1,{label}\n" for label in labels))

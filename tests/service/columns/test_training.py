@@ -326,6 +326,8 @@ def test_totals_are_found_with_a_unit_or_above_a_footer(train, end):
 def test_a_database_null_is_no_label(train):
     training = train("x,y\n1,a\n2,NULL\n3,\\N\n4,?\n5,a\n")
     assert (training.dataset.classes, training.dropped_rows) == (["?", "a"], 2)
+    assert "'NULL' is read as no label" in training.warnings[0]
+    assert train("x,y\n1,ALT\n2,NULL\n").dataset.classes == ["ALT", "NULL"]
 
 
 def test_y_is_taken_exactly_but_near_twins_get_a_warning(train):

@@ -274,3 +274,10 @@ def test_a_damaged_typed_file_is_read_or_refused_and_never_ends_the_process(writ
         except SoftmaxError:
             n_refused += 1
     assert n_refused > 10
+
+
+def test_a_record_merged_over_several_rows_is_not_copied():
+    book = workbook(data=[["region", "n"], ["north", 1], [], ["south", 2]])
+    book["data"].merge_cells("A2:A3")
+    book["data"].merge_cells("B2:B3")
+    assert cells(read(saved(book.save)))["region"] == ["north", None, "south"]

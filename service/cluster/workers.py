@@ -1,12 +1,14 @@
 """A Dask cluster, as rounds of work. Dask redoes, from the files, whatever a lost worker held."""
 
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, TypeAlias, TypeVar
 
 import dask.config
+from dask.utils import funcname
 from distributed import Client, Future, KilledWorker
 from distributed.client import FutureCancelledError
 from distributed.comm.core import CommClosedError
@@ -30,7 +32,10 @@ class Workers:
 
     def keep(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Kept]:
         """`function` of each item, left on the workers. An item may be something they keep."""
-        futures: list[Kept] = self.client.map(function, items, pure=False)
+        # A group of its own. Dask places a large group that has few inputs without regard to them.
+        group = f"{funcname(function)}-{uuid.uuid4().hex}"
+        keys = [(group, position) for position in range(len(items))]
+        futures: list[Kept] = self.client.map(function, items, key=keys)
         return futures
 
     def one(self, function: Callable[..., Result], *arguments: Any) -> Result:

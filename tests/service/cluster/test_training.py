@@ -89,7 +89,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(workers, customers, write, s
     def kill_one(progress):
         if (progress.stage, progress.iteration) == ("fitting", 2):
             holdings = workers.client.has_what().items()
-            holder = next(name for name, keys in holdings if any("shard" in key for key in keys))
+            holder = next(name for name, keys in holdings if "shard" in str(keys))
             killed.append(workers.client.run(os.getpid)[holder])
             os.kill(killed[0], signal.SIGKILL)
 

@@ -40,7 +40,7 @@ DTYPES: dict[str, np.dtype[Any]] = {
     **{f"INT{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)},
     **{f"FP{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
 }
-_LONG_JSON = 2000  # bytes, from which the quick decoder is the quicker
+_LONG_JSON = 2000  # bytes; for fewer, the schema alone is the quicker
 _LENGTH = struct.Struct("<I")
 _ELEMENTS: dict[str, TypeAdapter[Any]] = {
     "B": TypeAdapter(Annotated[list[StrictStr | None], Field(fail_fast=True)]),

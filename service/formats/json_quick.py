@@ -31,19 +31,23 @@ def load(body: bytes) -> dict[str, Any] | None:
 
 def split_tensor(body: bytes) -> tuple[bytes, Vector] | None:
     """An inference request without the flat floats of its one input, and those; or None."""
+    if b"\\" in body:  # an escape may hide a bracket from the count
+        return None
     try:
         root: Any = simdjson.Parser().parse(body)
         (tensor,) = root["inputs"]
-        rest, fields = (
-            {key: to_python(node[key], depth) for key in plain_keys(node) if key != skipped}
-            for node, skipped, depth in ((root, "inputs", 1), (tensor, "data", 3))
-        )
+        rest, fields = _without(root, "inputs", depth=1), _without(tensor, "data", depth=3)
+        if fields.get("datatype") not in FLOAT_TYPES:
+            return None
         values = np.frombuffer(tensor["data"].as_buffer(of_type="d"))
     except (*DECLINED, KeyError, AttributeError):
         return None
     text = to_json(rest | {"inputs": [fields | {"data": []}]})
-    is_flat = b"\\" not in body and _has_brackets(body, text.count(b"["))  # an escape may hide one
-    return (text, values) if is_flat and fields.get("datatype") in FLOAT_TYPES else None
+    return (text, values) if _has_brackets(body, text.count(b"[")) else None
+
+
+def _without(node: simdjson.Object, skipped: str, depth: int) -> dict[str, Any]:
+    return {key: to_python(node[key], depth) for key in plain_keys(node) if key != skipped}
 
 
 def _has_brackets(body: bytes, count: int) -> bool:

@@ -11,8 +11,8 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.training.text_fit import read
-from model_core.abstain import threshold_for
 from model_core.errors import InvalidData
+from model_core.judging.abstaining import threshold_for
 from model_core.options import TrainOptions
 from model_core.training import train
 

@@ -18,12 +18,12 @@ import numpy as np
 import polars as pl
 from distributed import Client, LocalCluster
 
-from service.cluster import pipeline
-from service.cluster.workers import Workers
 from service.formats import Upload
-from service.jobs import pipeline as one_machine
-from service.jobs.options import TrainRequest
 from service.limits import Limits
+from service.training import pipeline as one_machine
+from service.training.cluster import pipeline
+from service.training.cluster.workers import Workers
+from service.training.request import TrainRequest
 
 N_NUMBERS, N_LEVELS, N_CLASSES = 12, 8, 5
 ROWS_PER_FILE = 250_000
@@ -150,7 +150,7 @@ def measure(n_rows, n_workers):
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
-            preload="service.cluster.shards",
+            preload="service.training.cluster.shards",
         ) as cluster:
             seconds, figures = in_new_process(drive, cluster.scheduler_address, folder)
             with Client(cluster) as client:

@@ -10,8 +10,8 @@ from scipy.special import ndtr, ndtri
 
 from model_core.errors import InvalidData, quote, quote_some
 from model_core.features import Encoders
+from model_core.loss.objective import contrasts
 from model_core.model import Model
-from model_core.objective import contrasts
 from model_core.reports import Coefficient, CoefficientTable
 from model_core.table import Label, position_of
 

@@ -7,7 +7,7 @@ from scipy.special import stdtrit
 
 from model_core.arrays import Vector
 from model_core.errors import InvalidData, quote_some
-from model_core.metrics import Outcomes, summarise
+from model_core.judging.metrics import Outcomes, summarise
 from model_core.model import Model
 from model_core.reports import Comparison, Difference, Disagreement, Metrics
 from model_core.table import Dataset, Label, are_counts

@@ -15,7 +15,7 @@ from model_core.features.encoded import Notes
 from model_core.features.encoders import Encoders, Part
 from model_core.features.numbers import NumberEncoder
 from model_core.features.text import TextEncoder
-from model_core.likelihood import Likelihood
+from model_core.fitting.likelihood import Likelihood
 from model_core.reports import CurvePoint
 from model_core.softmax import softmax
 from model_core.table import Column, Label, Schema, Table

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from model_core import checks
 from model_core.cores import single_threaded_blas
 from model_core.errors import InvalidData, quote_some
-from model_core.estimation import estimate
-from model_core.examples import Examples, LocalExamples
 from model_core.features import Encoders
-from model_core.leaks import leak_warnings
-from model_core.metrics import summarise
+from model_core.fitting import checks
+from model_core.fitting.estimation import estimate
+from model_core.fitting.examples import Examples, LocalExamples
+from model_core.fitting.problem import fit_encoders
+from model_core.fitting.search import Fold, Search, Trial
+from model_core.judging.leaks import leak_warnings
+from model_core.judging.metrics import summarise
 from model_core.model import Model
 from model_core.options import Budget, TrainOptions
-from model_core.problem import fit_encoders
 from model_core.reports import FitReport, Metrics, Progress, Report, SearchPoint
 from model_core.solvers.result import Fit
 from model_core.table import Dataset, Table, are_counts
-from model_core.tuning import Fold, Search, Trial
 
 _CURVE_POINTS = 200
 

@@ -11,10 +11,10 @@ from typing import cast
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from service.api.exchange import MEMORY_BYTES, Reply, request_id
-from service.api.gateway import Gateway
-from service.api.scheduler import LOOP_BYTES
-from service.transport import Transport
+from service.server.exchange import MEMORY_BYTES, Reply, request_id
+from service.server.gateway import Gateway
+from service.server.scheduler import LOOP_BYTES
+from service.server.transport import Transport
 
 
 class Connection(HttpToolsProtocol):

@@ -1,4 +1,4 @@
-"""The service's own refusals. `service.api.errors` gives each kind its HTTP status."""
+"""The service's own refusals. `service.server.errors` gives each kind its HTTP status."""
 
 from model_core.errors import SoftmaxError
 

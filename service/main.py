@@ -18,11 +18,11 @@ from service.api import (
     training,
     trust,
 )
-from service.api.access import Access
-from service.api.gateway import Gateway
-from service.api.services import open_services
-from service.logs import log_as_json
+from service.monitoring.logs import log_as_json
 from service.runtime import stop_with_supervisor, tune_for_serving
+from service.server.access import Access
+from service.server.gateway import Gateway
+from service.server.services import open_services
 from service.settings import Settings
 
 ROUTERS = training, inspection, predictions, trust, models, overview, open_inference, health

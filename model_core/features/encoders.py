@@ -10,12 +10,12 @@ from numpy.typing import DTypeLike
 from scipy.sparse import hstack
 
 from model_core.arrays import Indices, Matrix, Vector
-from model_core.design import Design
 from model_core.features import dates
 from model_core.features.categories import CategoryEncoder
 from model_core.features.encoded import Encoded, Feature, Notes
 from model_core.features.numbers import NumberEncoder, share_chunks
 from model_core.features.text import TextEncoder
+from model_core.loss.design import Design
 from model_core.table import Categories, Table
 
 Encoder: TypeAlias = NumberEncoder | CategoryEncoder | TextEncoder

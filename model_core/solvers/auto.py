@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from model_core.arrays import Matrix
-from model_core.objective import Objective, Point, inner
+from model_core.loss.objective import Objective, Point, inner
 from model_core.solvers import certificate, newton
 from model_core.solvers.lbfgs import Memory
 from model_core.solvers.line_search import descend

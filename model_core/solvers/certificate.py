@@ -14,7 +14,7 @@ import math
 
 import numpy as np
 
-from model_core.objective import Objective, Point, contrasts, inner
+from model_core.loss.objective import Objective, Point, contrasts, inner
 from model_core.solvers.cholesky import Cholesky
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from model_core.arrays import Matrix
-from model_core.block import Block
-from model_core.design import Design
 from model_core.errors import InvalidData
-from model_core.objective import Objective, Point, inner
+from model_core.loss.block import Block
+from model_core.loss.design import Design
+from model_core.loss.objective import Objective, Point, inner
 from model_core.solvers import certificate, newton
 from model_core.solvers.line_search import descend
 from model_core.solvers.result import Fit, Run

@@ -6,10 +6,10 @@ The real problem is then solved and certified as ever, so a poor start costs tim
 import numpy as np
 
 from model_core.arrays import Matrix
-from model_core.block import Block
-from model_core.design import Design
-from model_core.objective import Objective
-from model_core.rows import LocalRows
+from model_core.loss.block import Block
+from model_core.loss.design import Design
+from model_core.loss.objective import Objective
+from model_core.loss.rows import LocalRows
 from model_core.solvers import auto
 from model_core.solvers.cholesky import Cholesky
 from model_core.solvers.result import Run

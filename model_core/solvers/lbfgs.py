@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtrs
 
 from model_core.arrays import Matrix
-from model_core.objective import Point
+from model_core.loss.objective import Point
 from model_core.solvers.preconditioner import Preconditioner
 
 

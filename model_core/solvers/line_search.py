@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from model_core.arrays import Matrix
-from model_core.objective import Objective, Point, inner
+from model_core.loss.objective import Objective, Point, inner
 
 
 def descend(objective: Objective, point: Point, step: Matrix) -> Point | None:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from model_core.arrays import Matrix, Vector
-from model_core.objective import Objective, Point, centred, contrasts, inner
+from model_core.loss.objective import Objective, Point, centred, contrasts, inner
 from model_core.solvers import certificate
 from model_core.solvers.cholesky import Cholesky
 from model_core.solvers.line_search import descend

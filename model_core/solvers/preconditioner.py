@@ -19,10 +19,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from model_core.arrays import Indices, Matrix, Vector
-from model_core.block import Block
 from model_core.cores import side_by_side
-from model_core.objective import Objective, centred, contrasts, hessian_in_contrasts
-from model_core.rows import Shape
+from model_core.loss.block import Block
+from model_core.loss.objective import Objective, centred, contrasts, hessian_in_contrasts
+from model_core.loss.rows import Shape
 from model_core.solvers.cholesky import Cholesky
 
 Kind: TypeAlias = Literal["coupled", "per_class", "diagonal"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from model_core.arrays import Matrix
-from model_core.objective import Point
+from model_core.loss.objective import Point
 from model_core.reports import Stop
 
 OnIteration: TypeAlias = Callable[[int, float], None]  # its number, and the objective after it

@@ -4,8 +4,8 @@ from fastapi import Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
-from service.api.routing import Router
-from service.api.services import Running
+from service.server.routing import Router
+from service.server.services import Running
 
 router = Router("Operate")
 

@@ -7,16 +7,16 @@ from pydantic import BaseModel, Field
 
 from model_core.table import ColumnType, Label
 from service.api import examples
-from service.api.exchange import Exchange, Reply
-from service.api.openapi import data_body, object_of
-from service.api.options import combine, from_query
-from service.api.routing import Router, run_on_body
-from service.api.scheduler import LOOP_EFFORT, Call, Place
+from service.api.parameters import combine, from_query
 from service.columns import ColumnOptions, cells, inference, labelled, read_training
 from service.columns.reader import Reader
 from service.formats import MatrixData, RawMatrix, RawTable, ReadOptions, RowsData, Upload, decode
 from service.formats.raw import Cells, as_list
-from service.jobs import TrainRequest
+from service.server.exchange import Exchange, Reply
+from service.server.openapi import data_body, object_of
+from service.server.routing import Router, run_on_body
+from service.server.scheduler import LOOP_EFFORT, Call, Place
+from service.training.request import TrainRequest
 
 router = Router("Train")
 

@@ -10,9 +10,7 @@ from pydantic_core import from_json
 
 from model_core.coefficients import coefficient_table
 from model_core.errors import InvalidData, SoftmaxError, quote
-from service.api.exchange import JSON, Exchange, Reply
-from service.api.openapi import json_body, object_of
-from service.api.options import (
+from service.api.parameters import (
     CoefficientOptions,
     Options,
     PromoteOptions,
@@ -21,8 +19,6 @@ from service.api.options import (
     validate,
 )
 from service.api.replies import CSV, NPZ, file_reply, json_reply, wanted
-from service.api.routing import MAX_OPTIONS_BYTES, Router
-from service.api.scheduler import LOOP_EFFORT, Call, Place
 from service.api.schemas import (
     Change,
     Coefficient,
@@ -33,10 +29,14 @@ from service.api.schemas import (
     ModelSummary,
     Theta,
 )
-from service.api.services import Running
 from service.errors import Unavailable, Unreadable
 from service.formats import Upload, write_csv
 from service.registry import Registry, Version, VersionReport
+from service.server.exchange import JSON, Exchange, Reply
+from service.server.openapi import json_body, object_of
+from service.server.routing import MAX_OPTIONS_BYTES, Router
+from service.server.scheduler import LOOP_EFFORT, Call, Place
+from service.server.services import Running
 
 router = Router("Models")
 

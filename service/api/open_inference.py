@@ -8,17 +8,17 @@ from pydantic import BaseModel
 
 from model_core.table import Column
 from service.api import examples, tensors
-from service.api.exchange import Reply
 from service.api.models import Name, Number
-from service.api.openapi import json_body, object_of
-from service.api.options import Options, VersionOptions, from_query, validate
-from service.api.routing import Router
-from service.api.scheduler import Call, Place
+from service.api.parameters import Options, VersionOptions, from_query, validate
 from service.api.scoring import score, tally
-from service.api.services import Running
 from service.api.tensors import InferenceRequest, Output, Tensor, WantedOutput
 from service.formats import Upload, decompress
 from service.registry import Registry
+from service.server.exchange import Reply
+from service.server.openapi import json_body, object_of
+from service.server.routing import Router
+from service.server.scheduler import Call, Place
+from service.server.services import Running
 
 router = Router("Open Inference Protocol")
 

@@ -12,14 +12,14 @@ from model_core.features.grams import FRAGMENT_MARK
 from model_core.features.numbers import NumberEncoder
 from model_core.features.text import TextEncoder
 from model_core.table import ColumnType, Label, Schema, position_of
-from service.api.exchange import Reply
 from service.api.models import named_version
-from service.api.options import Options, from_query
+from service.api.parameters import Options, from_query
 from service.api.replies import json_reply
-from service.api.routing import Router
-from service.api.scheduler import LOOP_EFFORT, Call, Place
 from service.api.schemas import Answer
 from service.formats import Upload
+from service.server.exchange import Reply
+from service.server.routing import Router
+from service.server.scheduler import LOOP_EFFORT, Call, Place
 
 router = Router("Models")
 

@@ -11,9 +11,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from service.api.exchange import JSON, Header, Reply
-from service.api.scheduler import Call
 from service.registry import Version
+from service.server.exchange import JSON, Header, Reply
+from service.server.scheduler import Call
 
 CSV = b"text/csv; charset=utf-8"
 NPY = b"application/x-npy"

@@ -7,11 +7,11 @@ import numpy as np
 from model_core.arrays import Indices, Matrix
 from model_core.errors import InvalidData
 from model_core.table import Label, Table
-from service.api.options import RowOptions, combine, from_query
-from service.api.scheduler import Call, Place
+from service.api.parameters import RowOptions, combine, from_query
 from service.columns import parse
 from service.formats import RawMatrix, RawTable, Upload, decode
 from service.registry import Version
+from service.server.scheduler import Call, Place
 
 Given = TypeVar("Given", bound=RowOptions)
 

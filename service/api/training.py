@@ -6,15 +6,16 @@ from fastapi import Query
 from pydantic import BaseModel
 
 from service.api import examples
-from service.api.exchange import Exchange, Reply
-from service.api.openapi import data_body, object_of
-from service.api.options import combine, split_query, validate
-from service.api.routing import Router, call_of
-from service.api.scheduler import Call, Place, spooled
-from service.api.services import Running
+from service.api.parameters import combine, split_query, validate
 from service.formats import MEDIA_TYPES, MatrixData, RowsData, Upload, body_options
-from service.jobs import Job, Spool, TrainRequest
+from service.jobs import Job, Spool
 from service.registry import VersionReport
+from service.server.exchange import Exchange, Reply
+from service.server.openapi import data_body, object_of
+from service.server.routing import Router, call_of
+from service.server.scheduler import Call, Place, spooled
+from service.server.services import Running
+from service.training.request import TrainRequest
 
 router = Router("Train")
 

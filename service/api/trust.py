@@ -11,18 +11,18 @@ from model_core import explain as explaining
 from model_core.errors import InvalidData, quote
 from model_core.table import Dataset
 from service.api import examples
-from service.api.exchange import Reply
-from service.api.openapi import Schema, data_body, object_of
-from service.api.options import CompareOptions, EvaluateOptions, ExplainOptions, LabelOptions
+from service.api.parameters import CompareOptions, EvaluateOptions, ExplainOptions, LabelOptions
 from service.api.predictions import unlabelled_body
 from service.api.replies import json_reply
-from service.api.routing import Router
-from service.api.scheduler import LOOP_EFFORT, Call, Place
 from service.api.schemas import Evaluation, Explanations, VersionComparison
 from service.api.scoring import label_size, read_request, read_rows, title
 from service.columns import parse_labelled
 from service.formats import MatrixData, RawMatrix, RawTable, RowsData, Upload
 from service.registry import Version
+from service.server.exchange import Reply
+from service.server.openapi import Schema, data_body, object_of
+from service.server.routing import Router
+from service.server.scheduler import LOOP_EFFORT, Call, Place
 
 router = Router("Understand")
 

@@ -6,9 +6,9 @@ import json
 from itertools import islice
 from typing import IO, Any
 
+from service.cli.arguments import Query
 from service.cli.connection import Connection
 from service.cli.failures import Failure
-from service.cli.options import Query
 from service.cli.pieces import Piece
 from service.cli.pieces.messages import Warnings, renumbered
 from service.cli.source import Source

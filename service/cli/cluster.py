@@ -10,13 +10,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from model_core.errors import SoftmaxError
-from service.api.options import validate
+from service.api.parameters import validate
+from service.cli.arguments import Query
 from service.cli.failures import Exit, Failure
-from service.cli.options import Query
 from service.errors import Unavailable
-from service.jobs.options import TrainRequest
 from service.registry import Registry
 from service.settings import Settings
+from service.training.request import TrainRequest
 
 
 def train_on_cluster(
@@ -31,7 +31,7 @@ def train_on_cluster(
         raise Failure("--scheduler needs Dask: pip install 'softmax-service[dask]'.", Exit.USAGE)
     if files.parts and files.parts[0].endswith(":") and not files.drive:
         raise Failure("A cluster reads paths that every worker sees, and no URLs.", Exit.USAGE)
-    from service.cluster import pipeline, workers
+    from service.training.cluster import pipeline, workers
 
     try:
         settings = Settings(models_dir=models_dir)

@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from service.cli.connection import connect
-from service.cli.options import (
+from service.cli.arguments import (
     DEFAULT_URL,
     AsJson,
     Encoding,
@@ -17,6 +16,7 @@ from service.cli.options import (
     Version,
     query_of,
 )
+from service.cli.connection import connect
 from service.cli.source import opened
 from service.cli.summary import show_metrics
 from service.cli.terminal import counted, say, say_json, warn

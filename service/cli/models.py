@@ -4,9 +4,9 @@ from typing import Annotated, Any, TypeAlias
 
 import typer
 
+from service.cli.arguments import DEFAULT_URL, AsJson, Key, Url
 from service.cli.connection import Connection, connect, model_path
 from service.cli.failures import Exit, Failure
-from service.cli.options import DEFAULT_URL, AsJson, Key, Url
 from service.cli.summary import decimals, percent, show_report
 from service.cli.terminal import say, say_json, table, warn
 

@@ -11,9 +11,7 @@ from typing import IO, Annotated
 import typer
 
 from service.cli.answers import Answers
-from service.cli.connection import connect
-from service.cli.failures import Exit, Failure
-from service.cli.options import (
+from service.cli.arguments import (
     DEFAULT_URL,
     Encoding,
     File,
@@ -25,6 +23,8 @@ from service.cli.options import (
     Version,
     query_of,
 )
+from service.cli.connection import connect
+from service.cli.failures import Exit, Failure
 from service.cli.pieces import Piece
 from service.cli.source import Source, opened
 from service.cli.terminal import progress_bar, warn

@@ -26,7 +26,7 @@ def serve(
     import uvicorn
     from pydantic import ValidationError
 
-    from service.logs import JsonFormatter
+    from service.monitoring.logs import JsonFormatter
     from service.settings import Settings
 
     os.environ["SOFTMAX_MODELS_DIR"] = models_dir  # each worker reads its own settings

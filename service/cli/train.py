@@ -8,9 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from service.cli.connection import Connection, connect
-from service.cli.failures import Exit, Failure, reported
-from service.cli.options import (
+from service.cli.arguments import (
     DEFAULT_URL,
     AsJson,
     Encoding,
@@ -21,6 +19,8 @@ from service.cli.options import (
     Url,
     query_of,
 )
+from service.cli.connection import Connection, connect
+from service.cli.failures import Exit, Failure, reported
 from service.cli.source import opened
 from service.cli.summary import show_report
 from service.cli.terminal import counted, progress_bar, say_json, warn

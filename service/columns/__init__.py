@@ -10,8 +10,8 @@ version 2". `target` and `weight` default to the layout's; its weight column may
 """
 
 from service.columns.layout import Layout
-from service.columns.options import ColumnOptions
 from service.columns.parsing import parse, parse_labelled
+from service.columns.roles import ColumnOptions
 from service.columns.training import TrainingData, read_training
 
 __all__ = ["ColumnOptions", "Layout", "TrainingData", "parse", "parse_labelled", "read_training"]

@@ -13,8 +13,8 @@ from model_core.table import Column, ColumnType, Dataset, Schema, Table
 from service.columns import inference, keys, labelled, labels, names, spellings
 from service.columns.inference import Finding
 from service.columns.layout import Layout
-from service.columns.options import ColumnOptions
 from service.columns.reader import Reader
+from service.columns.roles import ColumnOptions
 from service.formats import RawMatrix, RawTable
 
 MAX_SPELLINGS = 20_000  # a column's rarer levels are pooled, whichever way they are spelt

@@ -11,8 +11,8 @@ a read-only view of the request's bytes.
 
 from service.formats.compression import decompress
 from service.formats.csv_reply import write_csv
+from service.formats.dialect import ReadOptions
 from service.formats.json_shapes import MatrixData, RowsData
-from service.formats.options import ReadOptions
 from service.formats.raw import Payload, RawMatrix, RawTable, Upload
 from service.formats.uploads import MEDIA_TYPES, body_options, decode
 

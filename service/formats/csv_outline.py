@@ -12,8 +12,8 @@ from typing import Self
 from model_core.errors import quote
 from service.errors import Unreadable
 from service.formats import grid
+from service.formats.dialect import ReadOptions
 from service.formats.limits import require_few_columns
-from service.formats.options import ReadOptions
 
 DELIMITERS = "\t;,|"  # in a tie the earlier wins: commas also stand in numbers and in prose
 ONE_COLUMN = "\x1f"  # stands in for the delimiter of a file that has none

@@ -17,7 +17,7 @@ from service.errors import UnknownFormat, Unreadable
 from service.formats import grid
 from service.formats.compression import MAGIC
 from service.formats.csv_outline import ONE_COLUMN, Outline
-from service.formats.options import ReadOptions
+from service.formats.dialect import ReadOptions
 from service.formats.raw import MANY_ROWS, Cells, RawTable, count_byte
 
 ENCODINGS = (

@@ -23,7 +23,7 @@ from service.formats import (
 )
 from service.formats.compression import decompress, open_zip, peek
 from service.formats.damage import reading
-from service.formats.options import ReadOptions
+from service.formats.dialect import ReadOptions
 from service.formats.raw import Payload, Upload
 
 MEDIA_TYPES = {

@@ -10,8 +10,8 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from model_core.errors import InvalidData, did_you_mean, quote, quote_some
 from service.formats import grid
+from service.formats.dialect import ReadOptions
 from service.formats.limits import require_within
-from service.formats.options import ReadOptions
 from service.formats.raw import EXACT_INTEGERS, RawTable, no_rows, pack
 
 Place: TypeAlias = tuple[int, int]  # a row and a column, from 0

@@ -1,9 +1,8 @@
 """Training outside the serving processes."""
 
 from service.jobs.jobs import Jobs
-from service.jobs.options import TrainRequest
 from service.jobs.process import WorkerProcess
 from service.jobs.records import Job
 from service.jobs.spool import Spool
 
-__all__ = ["Job", "Jobs", "Spool", "TrainRequest", "WorkerProcess"]
+__all__ = ["Job", "Jobs", "Spool", "WorkerProcess"]

@@ -13,13 +13,13 @@ from datetime import UTC, datetime
 from model_core.errors import SoftmaxError
 from model_core.reports import Progress
 from service.errors import Busy, Conflict, Unavailable
-from service.jobs import pipeline
-from service.jobs.options import TrainRequest
 from service.jobs.process import WorkerProcess
 from service.jobs.records import Job, Outcome, Records, refusal
 from service.jobs.spool import Spool
 from service.limits import Limits
 from service.registry import Draft, Registry, VersionReport
+from service.training import pipeline
+from service.training.request import TrainRequest
 
 logger = logging.getLogger(__name__)
 

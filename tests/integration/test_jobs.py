@@ -33,7 +33,7 @@ def ended(client, job):
 
 def trainer_of(server):
     children = psutil.Process(server.process.pid).children()
-    (trainer,) = (child for child in children if "service.jobs.pipeline" in child.cmdline())
+    (trainer,) = (child for child in children if "service.training.pipeline" in child.cmdline())
     return trainer
 
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import model_core
 from model_core.errors import InvalidData, TooLarge
-from model_core.folds import held_out_weights
+from model_core.fitting.splits import held_out_weights
 from model_core.options import Budget, TrainOptions
 from model_core.table import Table
 from model_core.training import fit, train

@@ -4,8 +4,9 @@ import json
 from functools import cache
 
 from service.formats import Upload
-from service.jobs import TrainRequest, pipeline
 from service.limits import Limits
+from service.training import pipeline
+from service.training.request import TrainRequest
 
 BASE = {"X": [[0], [1], [2], [3], [4], [5]], "y": ["a", "b", "a", "c", "b", "c"]}
 

@@ -9,9 +9,9 @@ from typing import IO, cast
 import polars as pl
 
 from model_core.errors import SoftmaxError
-from service.api.options import validate
+from service.api.parameters import validate
+from service.cli.arguments import Query
 from service.cli.failures import Failure
-from service.cli.options import Query
 from service.cli.pieces import MAX_ROWS, Piece, binary, delimited
 from service.cli.source import Source
 from service.formats import ReadOptions, json_lines

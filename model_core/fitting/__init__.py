@@ -1,0 +1,1 @@
+"""The steps of training: dealing rows into folds, the search, and the final fit."""

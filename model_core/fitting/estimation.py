@@ -1,0 +1,104 @@
+"""The final fit, on all the rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from model_core.arrays import Mask, Matrix
+from model_core.fitting import likelihood
+from model_core.fitting.likelihood import Likelihood
+from model_core.fitting.problem import Problem
+from model_core.loss.objective import Objective, centred, inner
+from model_core.loss.rows import LocalRows
+from model_core.options import TrainOptions
+from model_core.solvers import newton, solve
+from model_core.solvers.result import Fit, OnIteration
+from model_core.table import Label
+
+_INFERENCE_TOL = 1e-12  # an objective within 1e-6 still leaves coefficients 1e-2 out
+
+
+@dataclass(frozen=True)
+class Estimate:
+    fit: Fit
+    likelihood: Likelihood
+    warnings: list[str]
+
+
+def estimate(
+    problem: Problem,
+    l2: float,
+    options: TrainOptions,
+    classes: list[Label],
+    start: Matrix | None,
+    on_iteration: OnIteration,
+) -> Estimate:
+    if l2 == 0:
+        return _unpenalised(problem, options, classes, on_iteration)
+    objective = problem.objective(l2)
+    fit = solve(objective, options, start=start, rows=problem.block, on_iteration=on_iteration)
+    reason = "A penalised fit has no standard errors, AIC or BIC. Train with l2=0 for them."
+    return Estimate(fit, _likelihood(problem, objective, fit, reason), [])
+
+
+def _unpenalised(
+    problem: Problem, options: TrainOptions, classes: list[Label], on_iteration: OnIteration
+) -> Estimate:
+    """Fit only the features that can be told apart, then find θ's covariance or what denies one."""
+    features, n_classes = problem.encoders.features, len(classes)
+    kept, gram, collinear = np.ones(len(features), bool), None, None
+    if len(features) <= newton.LARGEST_HESSIAN and problem.block is not None:
+        gram = likelihood.gram_matrix(problem.rows)
+        kept, collinear = likelihood.identifiable(gram, features)
+        gram, features = gram[np.ix_(kept, kept)], [features[row] for row in np.flatnonzero(kept)]
+        block = replace(problem.block, design=problem.block.design.select(kept))
+        problem = replace(
+            problem, rows=LocalRows(block, n_classes, problem.rows.n_threads), block=block
+        )
+    is_small = gram is not None and len(features) * n_classes <= newton.LARGEST_HESSIAN
+    if is_small and options.solver == "auto":
+        options = replace(options, tol=options.tol or _INFERENCE_TOL)
+    objective = problem.objective(0)
+    fit = solve(objective, options, rows=problem.block, on_iteration=on_iteration)
+
+    found: Matrix | str | None = None
+    if fit.stop == "separated":
+        found = likelihood.separation_warning(fit.theta, gram, features, classes)
+    elif is_small and gram is not None:
+        found = likelihood.covariance_or_separation(objective, fit.theta, gram, features, classes)
+    separation = found if isinstance(found, str) else None
+    reason = separation or collinear or _why_no_inference(fit, options, is_small)
+    summary = _likelihood(problem, objective, fit, reason)
+    if reason is None and isinstance(found, np.ndarray):
+        covariance = _with_zeros(found / problem.unit, kept, n_classes)
+        summary = replace(summary, n_parameters=len(found), covariance=covariance)
+    theta = np.zeros((len(kept), n_classes))
+    theta[kept] = centred(fit.theta)
+    fit = Fit(theta, "separated" if separation else fit.stop, fit.values)
+    return Estimate(fit, summary, [warning for warning in (separation, collinear) if warning])
+
+
+def _why_no_inference(fit: Fit, options: TrainOptions, is_small: bool) -> str | None:
+    if options.class_weight is not None:
+        return "Class weights change the likelihood, so standard errors would mislead."
+    if not is_small:
+        return f"Standard errors need features × classes of at most {newton.LARGEST_HESSIAN:,}."
+    if fit.stop != "converged" or options.solver != "auto" or (options.tol or 0) > 1e-6:
+        return (
+            "The fit stopped short of the maximum likelihood. Leave solver, tol and max_iter out."
+        )
+    return None
+
+
+def _likelihood(problem: Problem, objective: Objective, fit: Fit, reason: str | None) -> Likelihood:
+    slopes = fit.theta[objective.penalised]
+    loss = fit.values[-1] - objective.l2 * inner(slopes, slopes) / 2
+    total_weight = float(problem.rows.shape.class_weights.sum())
+    return Likelihood(-problem.unit * loss, problem.unit * total_weight, reason)
+
+
+def _with_zeros(covariance: Matrix, kept: Mask, n_classes: int) -> Matrix:
+    cells = np.tile(kept, n_classes - 1)
+    whole = np.zeros((len(cells), len(cells)))
+    whole[np.ix_(cells, cells)] = covariance
+    return whole.reshape(n_classes - 1, len(kept), n_classes - 1, len(kept))

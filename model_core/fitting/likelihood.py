@@ -1,0 +1,113 @@
+"""The unpenalised fit, λ = 0: which features it can tell apart, and how sure it is of θ."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.linalg import eigh, solve_triangular
+
+from model_core.arrays import Mask, Matrix
+from model_core.errors import quote_some
+from model_core.features.encoded import Feature
+from model_core.loss.block import Block
+from model_core.loss.objective import Objective, contrasts
+from model_core.loss.rows import Rows
+from model_core.table import Label
+
+_COLLINEAR = 1e-10  # share of a feature's sum of squares that the earlier features leave
+_SEPARATED = 1e-9  # the mean of p(1 − p) along some direction of θ
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    log_likelihood: float
+    n_observations: float
+    reason: str | None  # why there is no covariance
+    n_parameters: int = 0
+    # (n_classes − 1, n_features, n_classes − 1, n_features), of θ on the design matrix's scale
+    # and in `contrasts`. Features that the fit left out have zeros.
+    covariance: Matrix = field(default_factory=lambda: np.zeros(0))
+
+
+def gram_matrix(rows: Rows) -> Matrix:
+    """Σ w x xᵀ."""
+
+    def of_block(block: Block) -> tuple[Matrix]:
+        scaled = block.design.to_array() * np.sqrt(block.weights)[:, None]
+        return (scaled.T @ scaled,)
+
+    return rows.total(of_block)[0]
+
+
+def identifiable(gram: Matrix, features: list[Feature]) -> tuple[Mask, str | None]:
+    """The features that the earlier ones do not add up to, and a warning if that is news.
+
+    It is no news for one level of each category, for a repeated gap indicator, or for a constant.
+    """
+    firsts: dict[str, int] = {}
+    for position, feature in enumerate(features):
+        if feature.kind == "level":
+            firsts.setdefault(feature.factor, position)
+    baselines = set(firsts.values())
+    is_spare = [
+        position in baselines
+        or feature.kind == "gap"
+        or feature.term == f"{feature.factor}=(missing)"
+        for position, feature in enumerate(features)
+    ]
+    factor = np.zeros_like(gram)  # Cholesky's, of the features kept so far
+    kept: list[int] = []
+    culprits: dict[str, None] = {}
+    for position in sorted(range(len(features)), key=lambda p: (p in baselines, is_spare[p])):
+        known = factor[: len(kept), : len(kept)]
+        explained = solve_triangular(known, gram[kept, position], lower=True, check_finite=False)
+        left = gram[position, position] - explained @ explained
+        if left > _COLLINEAR * gram[position, position]:
+            factor[len(kept), : len(kept) + 1] = *explained, np.sqrt(left)
+            kept.append(position)
+        elif gram[position, position] > 0 and not is_spare[position]:
+            mix = solve_triangular(known.T, explained) * np.sqrt(gram.diagonal()[kept])
+            partners = np.array(kept)[np.abs(mix) > 1e-4 * np.abs(mix).max()]
+            culprits.update({features[p].column: None for p in (*partners, position)})
+    culprits.pop("", None)
+    warning = (
+        f"Columns {quote_some(culprits, len(culprits))} are collinear, so their coefficients are "
+        "not unique. Ignore one of them, or use l2 above 0."
+    )
+    return np.isin(np.arange(len(features)), kept), warning if culprits else None
+
+
+def covariance_or_separation(
+    objective: Objective, theta: Matrix, gram: Matrix, features: list[Feature], classes: list[Label]
+) -> Matrix | str:
+    """The inverse Hessian; or, if it is flat in some direction, a warning that names it."""
+    basis = contrasts(len(classes))
+    curvatures, directions = eigh(objective.hessian(theta), np.kron(np.eye(basis.shape[1]), gram))
+    if curvatures[0] > _SEPARATED:
+        covariance: Matrix = (directions / curvatures) @ directions.T
+        return covariance
+    # θ has run off along the flat directions, so its part in them shows what separates what.
+    flat = directions[:, curvatures <= _SEPARATED]
+    runaway = flat @ (flat.T @ (gram @ theta @ basis).T.ravel())
+    return separation_warning(
+        runaway.reshape(basis.shape[1], -1).T @ basis.T, gram, features, classes
+    )
+
+
+def separation_warning(
+    runaway: Matrix, gram: Matrix | None, features: list[Feature], classes: list[Label]
+) -> str:
+    """Names the columns and classes in which θ grows most along `runaway`."""
+    sizes = np.abs(runaway) * (1 if gram is None else np.sqrt(gram.diagonal())[:, None])
+    sizes[[not feature.column for feature in features]] = 0
+    by_feature, by_class = sizes.max(axis=1), sizes.max(axis=0)
+    columns = {
+        features[position].column: None
+        for position in np.argsort(-by_feature)
+        if by_feature[position] >= 0.2 * by_feature.max()
+    }
+    labels = [classes[k] for k in np.argsort(-by_class) if by_class[k] >= 0.6 * by_class.max()]
+    return (
+        f"Class {quote_some(labels, len(labels))} can be perfectly separated by column "
+        f"{quote_some(columns, len(columns))}, so with l2=0 the coefficients grow without bound. "
+        "Use l2 above 0, or merge or ignore what separates them."
+    )

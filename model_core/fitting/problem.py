@@ -1,0 +1,88 @@
+"""Encoded training rows, ready to be fitted at any λ."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from model_core.arrays import Matrix, Vector
+from model_core.features import Encoders
+from model_core.loss.block import Block
+from model_core.loss.objective import Objective
+from model_core.loss.rows import LocalRows, Rows
+from model_core.options import TrainOptions
+from model_core.table import Dataset, Table
+
+
+@dataclass(frozen=True)
+class Problem:
+    encoders: Encoders
+    rows: Rows
+    unit: float  # weights and λ are divided by this, so that any scale of them suits float32
+    block: Block | None = None  # the same rows in one piece, if they are in this process
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        encoders: Encoders,
+        weights: Vector,
+        *,
+        precise: bool,
+        n_threads: int,
+    ) -> Self:
+        """The rows that have weight."""
+        rows = None if weights.all() else np.flatnonzero(weights)
+        kept = slice(None) if rows is None else rows
+        design = encoders.design(dataset.table, rows, np.float64 if precise else np.float32)
+        unit = float(weights[kept].mean())
+        block = Block(design, dataset.targets[kept], weights[kept] / unit)
+        return cls(encoders, LocalRows(block, len(dataset.classes), n_threads), unit, block)
+
+    def objective(self, l2: float) -> Objective:
+        return Objective(self.rows, l2 / self.unit, self.encoders.intercept)
+
+    def carry_over(self, theta: Matrix, fitted_with: Encoders) -> Matrix:
+        """A θ fitted on other rows, as a start for these: vocabularies and levels may differ."""
+        start = np.zeros((self.encoders.width, theta.shape[1]), theta.dtype)
+        known = {feature: row for row, feature in enumerate(fitted_with.features)}
+        rows = np.array([known.get(feature, -1) for feature in self.encoders.features])
+        start[rows >= 0] = theta[rows[rows >= 0]]
+        return start
+
+
+class WeightRange(NamedTuple):
+    """Of the rows that have weight."""
+
+    least: float
+    mean: float
+    most: float
+
+    @classmethod
+    def of(cls, weights: Vector) -> Self:
+        weights = weights if weights.all() else weights[weights > 0]
+        return cls(float(weights.min()), float(weights.mean()), float(weights.max()))
+
+
+def fit_encoders(table: Table, weights: Vector, options: TrainOptions) -> Encoders:
+    return Encoders.fit(
+        table, weights, standardize=options.standardize, intercept=options.fit_intercept
+    )
+
+
+def needs_float64(
+    options: TrainOptions, l2: float | None, weights: WeightRange, encoders: Encoders
+) -> bool:
+    """Rounding X to float32 costs a share of about 1e-15 · n_features · w / λ of the objective.
+
+    `l2` is None for a held-out fit, which comes before λ is chosen.
+    """
+    if l2 is None:
+        l2 = weights.most if options.l2 == "auto" else options.l2
+    tol = options.tol or 1e-6
+    return (
+        not options.standardize
+        or tol < 1e-7
+        or weights.least < 1e-12 * weights.most
+        or not 1e-13 * (encoders.n_dense + 1) * weights.most / tol < l2 < 1e12 * weights.mean
+    )

@@ -1,0 +1,156 @@
+"""Held-out fits: choosing λ, and the outcomes that the report's metrics come from."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from model_core.arrays import Matrix, Vector
+from model_core.cores import available_cores
+from model_core.features import Encoders
+from model_core.fitting.problem import Problem
+from model_core.judging.metrics import Outcomes
+from model_core.loss.block import Block
+from model_core.reports import Progress, SearchPoint
+from model_core.solvers import auto
+from model_core.solvers.result import Run
+
+_STEP = math.sqrt(10)  # between neighbouring values of λ
+_MOST_STEPS = 14
+_WORTHWHILE = 1e-3  # a smaller gain in log-loss, as a share of it, ends the search
+# A few hundred rows with no mistake among them cannot show what overconfidence will cost. So each
+# tenfold cut in λ below the first guess must earn this much log-likelihood over all held-out rows.
+_PRICE_OF_BOLDNESS = 2.0
+_LOOSE_TOL, _LOOSE_MAX_ITER = 1e-4, 100
+_WORTH_THREADS = 4e7  # of `Shape.pass_cost`; below it, the GIL and joblib's polling cost more
+_SCORED_LOGITS = 2**22
+_SPARE_VALUES = 2**23  # of the preconditioners that all folds keep between values of λ
+
+
+@dataclass(frozen=True)
+class Fold:
+    training: Problem
+    held_out: Block  # with the caller's weights, not the class weights
+
+    def fit(
+        self, l2: float, start: Matrix | None, spare: auto.Spare, seed: int
+    ) -> tuple[Matrix, Outcomes]:
+        objective = self.training.objective(l2)
+        start = objective.null_model() if start is None else start
+        run, rng = Run(_LOOSE_TOL, _LOOSE_MAX_ITER), np.random.default_rng(seed)
+        size = max(_SCORED_LOGITS // start.shape[1], 1)
+        blocks = (
+            self.held_out.take(slice(row, row + size)) for row in range(0, len(self.held_out), size)
+        )
+        with np.errstate(all="ignore"):
+            theta = auto.minimise(objective, start, run, rng, prove=False, spare=spare).theta
+            return theta, Outcomes.join(
+                [
+                    Outcomes.of(block.probabilities(theta).T, block.targets, block.weights)
+                    for block in blocks
+                ]
+            )
+
+
+@dataclass(frozen=True)
+class Trial:
+    l2: float
+    log_loss: float
+    cost: float  # what the search minimises: log-loss, plus the price of a small λ
+    outcomes: Outcomes
+    thetas: list[Matrix]  # one per fold
+    encoders: Encoders  # of the first fold
+
+
+class Search:
+    """Fits the folds at one λ after another, each starting from the fits nearest to it."""
+
+    def __init__(
+        self,
+        folds: list[Fold],
+        class_weights: Vector,
+        seed: int,
+        progress: Callable[[Progress], None],
+    ) -> None:
+        self._folds = folds
+        self._class_weights = class_weights
+        self._seed = seed
+        self._progress = progress
+        is_worthwhile = folds[0].training.rows.shape.pass_cost > _WORTH_THREADS
+        n_threads = min(len(folds), available_cores()) if is_worthwhile else 1
+        self._parallel = Parallel(n_threads, require="sharedmem")
+        # Never shared: a loose fit that was steered by its held-out rows would flatter them.
+        self._spares = [auto.Spare(_SPARE_VALUES // len(folds)) for _ in folds]
+        self._kept: list[Trial] = []  # the best trial, then the latest others
+        self._guess = 0.0
+        self._costs: dict[float, float] = {}  # by λ
+        self.points: list[SearchPoint] = []
+
+    def best_from(self, guess: float) -> Trial:
+        """Walk the likelier way from `guess` for as long as that helps; or else the other way."""
+        self._guess = guess
+        with self._parallel:
+            first = self.at(guess)
+            outcomes = first.outcomes
+            is_overconfident = bool(outcomes.weights @ (outcomes.confidence - outcomes.correct) > 0)
+            if not self._walk(first, upwards=is_overconfident):
+                self._walk(first, upwards=not is_overconfident)
+            if between := self._between_neighbours(self._kept[0]):
+                self.at(between)
+        return self._kept[0]
+
+    def at(self, l2: float) -> Trial:
+        fits = self._parallel(
+            delayed(fold.fit)(l2, start, spare, self._seed)
+            for fold, start, spare in zip(self._folds, self._starts(l2), self._spares, strict=True)
+        )
+        outcomes = Outcomes.join([outcomes for _, outcomes in fits])
+        weights = outcomes.weights * self._class_weights[outcomes.actual]
+        log_loss = float(np.average(outcomes.log_loss, weights=weights))
+        thetas = [theta for theta, _ in fits]
+        boldness = math.log10(self._guess / l2) if l2 < self._guess else 0
+        self._costs[l2] = log_loss + _PRICE_OF_BOLDNESS * boldness / float(outcomes.evidence.sum())
+        trial = Trial(
+            l2, log_loss, self._costs[l2], outcomes, thetas, self._folds[0].training.encoders
+        )
+        self.points.append(SearchPoint(l2, log_loss))
+        best = min([*self._kept, trial], key=lambda kept: kept.cost)
+        self._kept = [best, *[kept for kept in (*self._kept, trial) if kept is not best][-2:]]
+        self._progress(Progress("searching", len(self.points), best.log_loss))
+        return trial
+
+    def _walk(self, last: Trial, *, upwards: bool) -> bool:
+        """Whether any step was worthwhile."""
+        has_gained, factor = False, _STEP if upwards else 1 / _STEP
+        for _ in range(_MOST_STEPS):
+            previous, last = last.cost, self.at(last.l2 * factor)
+            gain = (previous - last.cost) / (_WORTHWHILE * (previous + 0.1))
+            # Too small a λ lies on a plateau, so no gain at first says nothing about later.
+            if gain < (-1 if upwards and not has_gained else 1):
+                break
+            has_gained |= gain >= 1
+        return has_gained
+
+    def _starts(self, l2: float) -> Sequence[Matrix | None]:
+        """θ moves almost in a straight line with log λ, so two fits predict the next."""
+        nearest = sorted(self._kept, key=lambda kept: abs(math.log(l2 / kept.l2)))
+        if len(nearest) < 2:
+            return nearest[0].thetas if nearest else [None] * len(self._folds)
+        one, other = nearest[:2]
+        along = math.log(l2 / one.l2) / math.log(other.l2 / one.l2)
+        pairs = zip(one.thetas, other.thetas, strict=True)
+        return [here + along * (there - here) for here, there in pairs]
+
+    def _between_neighbours(self, best: Trial) -> float | None:
+        """The bottom of the parabola through the best λ and its neighbours, if that is a gain."""
+        tried = sorted(self._costs)
+        middle = tried.index(best.l2)
+        if middle in (0, len(tried) - 1):
+            return None
+        below, above = self._costs[tried[middle - 1]], self._costs[tried[middle + 1]]
+        slope, bend = (above - below) / 2, above + below - 2 * best.cost
+        if not slope**2 > 2 * bend * _WORTHWHILE * best.cost:
+            return None
+        return float(best.l2 * _STEP ** (-slope / bend))

@@ -1,0 +1,1 @@
+"""The objective and its derivatives, as sums over blocks of rows."""

@@ -1,0 +1,102 @@
+"""The loss of a block of rows, and its derivatives. Everything here adds up across blocks.
+
+With one-hot targets t, weights w and p = softmax(θᵀx), a row contributes
+
+    loss       −w log p[y]
+    gradient   w x (p − t)ᵀ
+    curvature  w (diag(p) − p pᵀ) ⊗ x xᵀ
+
+θ is (n_features, n_classes), and its precision is the precision of the arithmetic. Logits,
+probabilities and residuals are class-major: (n_classes, n_rows).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from model_core.arrays import Indices, Matrix, Vector
+from model_core.loss.design import Design
+
+# Lower logits would give denormal products, which are a hundred times as slow and add nothing.
+_LOWEST_LOGIT = {4: -35.0, 8: -300.0}  # by bytes per number
+
+
+@dataclass(frozen=True)
+class Block:
+    design: Design
+    targets: Indices
+    weights: Vector  # float64
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def take(self, rows: slice | Indices) -> "Block":
+        return Block(self.design.take(rows), self.targets[rows], self.weights[rows])
+
+    @cached_property
+    def row_norms(self) -> Vector:
+        return self.design.row_norms()
+
+    @cached_property
+    def _target_cells(self) -> Indices:
+        """Where each row's own class lies in a flattened class-major array."""
+        return self.targets.astype(np.intp) * len(self) + np.arange(len(self))
+
+    def probabilities(self, theta: Matrix) -> Matrix:
+        scores = _exp(self._shifted_logits(theta))
+        scores /= scores.sum(axis=0)
+        return scores
+
+    def loss_and_gradient(self, theta: Matrix) -> tuple[float, Matrix]:
+        logits = self._shifted_logits(theta)
+        cells = logits.reshape(-1)
+        own_logit = cells.take(self._target_cells)
+        scores = _exp(logits)
+        own = cells.take(self._target_cells)
+        # Summing the rivals apart keeps 1 − p exact when p is nearly 1.
+        cells[self._target_cells] = 0
+        rivals = scores.sum(axis=0)
+        loss = self.weights @ (np.log1p(rivals + (own - 1)) - own_logit)
+        cells[self._target_cells] = -rivals
+        scores *= (self.weights / (own + rivals)).astype(scores.dtype, copy=False)
+        return float(loss), self.design.pull_back(scores)
+
+    def curvature_along(self, theta: Matrix, step: Matrix) -> tuple[Matrix, int]:
+        """The Hessian times `step`, and how many probabilities the step would more than halve."""
+        probabilities = self.probabilities(theta)
+        change = self.design.logits(step)
+        change -= np.einsum("kn,kn->n", probabilities, change)  # now the change in log p
+        n_halved = int(np.count_nonzero(change < -0.5))
+        change *= probabilities
+        change *= self.weights.astype(change.dtype)
+        return self.design.pull_back(change), n_halved
+
+    def class_coupling(self, theta: Matrix) -> tuple[Matrix]:
+        """Σ w p pᵀ, from which the intercept's own Hessian follows."""
+        probabilities = self.probabilities(theta)
+        probabilities *= np.sqrt(self.weights).astype(theta.dtype)
+        return (probabilities @ probabilities.T,)
+
+    def feature_coupling(self, theta: Matrix) -> tuple[Matrix]:
+        """Σ w (p ⊗ x)(p ⊗ x)ᵀ, from which the whole Hessian follows."""
+        scaled = (self.probabilities(theta) * np.sqrt(self.weights)).T
+        coupling = np.zeros((theta.size, theta.size))
+        size = max(256, 2**20 // theta.size)
+        for start in range(0, len(self), size):
+            rows = slice(start, start + size)
+            products = scaled[rows, :, None] * self.design.take(rows).to_array()[:, None, :]
+            products = products.reshape(len(products), -1)
+            coupling += products.T @ products
+        return (coupling,)
+
+    def _shifted_logits(self, theta: Matrix) -> Matrix:
+        logits = self.design.logits(theta)
+        logits -= logits.max(axis=0)
+        return logits
+
+
+def _exp(logits: Matrix) -> Matrix:
+    logits.clip(_LOWEST_LOGIT[logits.itemsize], 0, out=logits)
+    np.exp(logits, out=logits)
+    return logits

@@ -1,0 +1,104 @@
+"""What training minimises:  L(θ) = −Σ w log softmax(θᵀx)[y] + (λ/2)‖θ‖².
+
+With an intercept, the first column of X is all ones and the first row of θ is not penalised.
+Adding one vector to every column of θ changes no probability, so θ is kept centred over classes.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from model_core.arrays import Matrix, Vector
+from model_core.loss.rows import Rows
+
+
+@dataclass(frozen=True)
+class Point:
+    theta: Matrix
+    value: float
+    gradient: Matrix
+
+
+@dataclass(frozen=True)
+class Objective:
+    rows: Rows
+    l2: float
+    intercept: bool
+
+    @property
+    def penalised(self) -> slice:
+        return slice(int(self.intercept), None)
+
+    def penalties(self, n_features: int) -> Vector:
+        """λ for each of the first `n_features` rows of θ."""
+        penalties = np.zeros(n_features)
+        penalties[self.penalised] = self.l2
+        return penalties
+
+    def null_model(self) -> Matrix:
+        """The best θ that ignores the features: it answers with the class shares."""
+        shape = self.rows.shape
+        theta = np.zeros((shape.n_features, shape.n_classes))
+        if self.intercept:
+            theta[0] = np.log(shape.class_weights)
+        return centred(theta)
+
+    def at(self, theta: Matrix) -> Point:
+        loss, gradient = self.rows.total(lambda block: block.loss_and_gradient(theta))
+        gradient = np.ascontiguousarray(gradient)
+        decay = self.l2 * theta[self.penalised]
+        gradient[self.penalised] += decay
+        return Point(theta, loss + inner(decay, theta[self.penalised]) / 2, gradient)
+
+    def loss_curvature_along(self, theta: Matrix, step: Matrix) -> tuple[Matrix, bool]:
+        """The loss's Hessian times `step`, and whether the step is short enough to trust that."""
+        product, n_halved = self.rows.total(lambda block: block.curvature_along(theta, step))
+        return product, n_halved == 0
+
+    def intercept_hessian(self, theta: Matrix) -> Matrix:
+        (coupling,) = self.rows.total(lambda block: block.class_coupling(theta))
+        return hessian_in_contrasts(coupling[:, None, :, None].astype(float), np.zeros(1))
+
+    def hessian(self, theta: Matrix) -> Matrix:
+        n_features, n_classes = theta.shape
+        (coupling,) = self.rows.total(lambda block: block.feature_coupling(theta))
+        coupling = coupling.reshape(n_classes, n_features, n_classes, n_features)
+        return hessian_in_contrasts(coupling, self.penalties(n_features))
+
+
+def inner(a: Matrix, b: Matrix) -> float:
+    return float(np.vdot(a, b))
+
+
+def centred(theta: Matrix) -> Matrix:
+    """Centre θ over classes, in place."""
+    n_classes = theta.shape[1]
+    theta -= theta @ np.full((n_classes, 1), 1 / n_classes, theta.dtype)
+    return theta
+
+
+@cache
+def contrasts(n_classes: int) -> Matrix:
+    """An orthonormal basis, (n_classes, n_classes − 1), of the vectors that sum to zero.
+
+    A centred θ is Uᵀ @ contrasts.T for a U of (n_classes − 1, n_features). In U, flattened,
+    the Hessian is not singular.
+    """
+    basis: Matrix = np.linalg.qr(np.ones((n_classes, 1)), mode="complete").Q[:, 1:]
+    return basis
+
+
+def hessian_in_contrasts(coupling: Matrix, penalties: Vector) -> Matrix:
+    """The Hessian, given coupling[k, :, l, :] = Σ w pₖ pₗ x xᵀ for all k ≠ l."""
+    n_classes, n_features = coupling.shape[:2]
+    hessian = -coupling
+    own = np.arange(n_classes)
+    # pₖ(1 − pₖ) is the sum of pₖ pₗ over the other classes, and that sum loses no digits.
+    hessian[own, :, own, :] = 0
+    hessian[own, :, own, :] = -hessian.sum(axis=2)
+    basis = contrasts(n_classes).T.astype(coupling.dtype)
+    half = (basis @ hessian.reshape(n_classes, -1)).reshape(-1, n_classes, n_features)
+    reduced: Matrix = (basis @ half).reshape(len(half), len(half))
+    reduced.reshape(-1)[:: len(half) + 1] += np.tile(penalties, n_classes - 1)
+    return reduced

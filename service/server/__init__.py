@@ -1,0 +1,1 @@
+"""How a request is carried from the socket to its route, and its reply back."""

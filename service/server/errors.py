@@ -1,0 +1,101 @@
+"""From any exception to the one shape of an error."""
+
+from asyncio import CancelledError
+from typing import Any
+
+import orjson
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from model_core.errors import InvalidData, SoftmaxError, TooLarge, did_you_mean, quote
+from service import errors
+from service.api.parameters import refusal_of
+from service.server.exchange import Exchange, Header, Reply
+
+STATUSES: dict[type[BaseException], int] = {
+    errors.Unreadable: 400,
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    TooLarge: 413,
+    errors.UnknownFormat: 415,
+    InvalidData: 422,
+    errors.Busy: 429,
+    errors.Unavailable: 503,
+}
+HEADERS: dict[int, list[Header]] = {
+    401: [(b"www-authenticate", b"Bearer")],
+    429: [(b"retry-after", b"5")],
+}
+CLOSE = (b"connection", b"close")
+MAX_BYTES = 4000
+
+
+class Error(BaseModel):
+    error: str = Field(description="Where the fault is, what it is, and how to mend it.")
+    code: str = Field(description="A stable name for this kind of fault.")
+    details: list[str]
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Error, "description": "Refused. Nothing was changed."},
+    503: {"model": Error, "description": "The store or a worker process failed."},
+}
+
+
+def reply_to(error: BaseException, exchange: Exchange) -> tuple[Reply, str]:
+    """The reply, and its code."""
+    status, refusal = _classify(error, exchange)
+    headers = HEADERS.get(status, [])
+    if isinstance(error, HTTPException) and error.headers:
+        headers = [(name.encode(), value.encode()) for name, value in error.headers.items()]
+    if b"expect" in exchange.fields:  # the body may never come, and the next request is not it
+        headers = [*headers, CLOSE]
+    return Reply(_body(refusal), headers=headers, status=status), refusal.code
+
+
+def reply_to_unparsed() -> tuple[Reply, str]:
+    refusal = errors.Unreadable(
+        "The request is not valid HTTP/1.1. If its address has spaces or letters beyond ASCII, "
+        "percent-encode them, as curl's --url-query does.",
+        "invalid_http",
+    )
+    return Reply(_body(refusal), headers=[CLOSE], status=400), refusal.code
+
+
+def _classify(error: BaseException, exchange: Exchange) -> tuple[int, SoftmaxError]:
+    match error:
+        case RequestValidationError():
+            return 422, refusal_of([{**e, "loc": e["loc"][1:]} for e in error.errors()], ())
+        case SoftmaxError() if error.code != "internal_fault":
+            return next(STATUSES[kind] for kind in type(error).mro() if kind in STATUSES), error
+        case HTTPException(status_code=405):
+            message = f"{quote(exchange.path)} does not take {exchange.method}. See /docs."
+            return 405, SoftmaxError(message, "method_not_allowed")
+        case HTTPException():
+            hint = did_you_mean(exchange.path, exchange.app.openapi()["paths"])
+            message = f"There is no route {quote(exchange.path)}.{hint} /docs lists them all."
+            return 404, SoftmaxError(message, "route_not_found")
+        case CancelledError():
+            message = "The server stopped first. Try again; GET /jobs tells how a training ended."
+            return 503, SoftmaxError(message, "shutting_down")
+        case ClientDisconnect():
+            return 400, SoftmaxError("The connection closed before the body ended.", "disconnected")
+    message = f"The fault is ours. The server's log has it under the id {exchange.id.decode()}."
+    return 500, SoftmaxError(message, "internal_fault")
+
+
+def _body(refusal: SoftmaxError) -> bytes:
+    def clip(text: str, length: int) -> str:
+        text = text.encode(errors="replace").decode()
+        return text if len(text) <= length else text[: length - 1] + "…"
+
+    message, details = clip(refusal.message, 1500), [clip(d, 300) for d in refusal.details[:20]]
+    while True:
+        body = orjson.dumps({"error": message, "code": refusal.code, "details": details})
+        if len(body) <= MAX_BYTES:
+            return body
+        message, details = message if details else clip(message, 600), details[:-1]

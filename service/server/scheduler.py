@@ -1,0 +1,144 @@
+"""Where a request's work runs, so that small ones are quick and large ones hold nobody up.
+
+The same function runs on the event loop, on a thread or in a process. It starts in the cheapest
+place that its body fits, and starts again in the next if it proves too heavy once unpacked.
+"""
+
+import asyncio
+import math
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TypeAlias, TypeVar
+
+from model_core.errors import TooLarge
+from service.formats import Upload
+from service.jobs import Spool, WorkerProcess
+from service.registry import Registry, Version, WouldBlock
+from service.server.exchange import MEMORY_BYTES
+from service.settings import Settings
+
+Result = TypeVar("Result")
+
+# Effort is counted in probabilities, each about 50 ns to compute and write.
+LOOP_BYTES, LOOP_EFFORT = 32 << 10, 20_000
+THREAD_EFFORT = 500_000
+EFFORT_PER_REPLY_VALUE = 5  # bounds the memory of work whose reply is small
+
+
+class TooHeavy(Exception):
+    """The work is within the limits, but belongs in a later place."""
+
+
+@dataclass(slots=True)
+class Call:
+    """A request without its body, in a form that can go to another process."""
+
+    query: bytes
+    fields: Mapping[bytes, bytes]
+    path: Mapping[str, str]
+    max_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    load: Callable[[str, int | None], Version]
+    max_reply_values: int
+    max_bytes: float = math.inf
+    max_effort: float = math.inf
+
+    def room(self, call: Call) -> int:
+        """The most bytes that a body may unpack to here."""
+        return int(min(call.max_bytes, self.max_bytes))
+
+    def admit(self, *, reply_values: int, effort: int) -> None:
+        limit = self.max_reply_values
+        if reply_values > limit or effort > EFFORT_PER_REPLY_VALUE * limit:
+            raise TooLarge(
+                f"The answer needs about {max(reply_values, effort):,} values, and the limit for "
+                f"a reply is {limit:,}. Ask for fewer at a time, or raise "
+                "SOFTMAX_MAX_REPLY_VALUES.",
+                "reply_too_large",
+            )
+        if effort > self.max_effort:
+            raise TooHeavy
+
+
+Work: TypeAlias = Callable[[Upload, Call, Place], Result]
+
+
+class Scheduler:
+    def __init__(self, registry: Registry, settings: Settings) -> None:
+        self._settings = settings
+        self.on_loop = Place(registry.loaded, settings.max_reply_values, LOOP_BYTES, LOOP_EFFORT)
+        # Each further busy thread would take its turn at the GIL ahead of the event loop.
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="medium")
+        self._threads = [
+            (None, replace(self.on_loop, load=registry.load)),  # light, but waits on the store
+            (
+                self._thread,
+                Place(registry.load, settings.max_reply_values, MEMORY_BYTES, THREAD_EFFORT),
+            ),
+        ]
+        self._process = WorkerProcess("service.api.predictions")
+        self._process_queue = ThreadPoolExecutor(1, thread_name_prefix="large")
+
+    async def run(self, work: Work[Result], body: Upload | Spool, call: Call) -> Result:
+        """`work` must be a module-level function. A `Spool` is left open."""
+        if isinstance(body, Spool):
+            return await self._in_process(work, body, call)
+        threads = self._threads[1:]
+        if len(body.body) <= LOOP_BYTES:
+            try:
+                return work(body, call, self.on_loop)
+            except WouldBlock:
+                threads = self._threads
+            except (TooHeavy, TooLarge) as error:
+                _raise_if_final(error, call, self.on_loop)
+        loop = asyncio.get_running_loop()
+        for executor, place in threads:
+            try:
+                return await loop.run_in_executor(executor, work, body, call, place)
+            except (TooHeavy, TooLarge) as error:
+                _raise_if_final(error, call, place)
+        with closing(spooled(body)) as spool:
+            return await self._in_process(work, spool, call)
+
+    def close(self) -> None:
+        self._process.close()
+        self._process_queue.shutdown(cancel_futures=True)
+        self._thread.shutdown(cancel_futures=True)
+
+    async def _in_process(self, work: Work[Result], spool: Spool, call: Call) -> Result:
+        def run() -> Result:
+            result: Result = self._process.call(_work_here, spool, work, call, self._settings)
+            return result
+
+        return await asyncio.get_running_loop().run_in_executor(self._process_queue, run)
+
+
+def spooled(body: Upload | Spool) -> Spool:
+    if isinstance(body, Spool):
+        return body
+    spool = Spool(body.content_type, body.content_encoding)
+    spool.write(body.body)
+    return spool
+
+
+def _raise_if_final(error: TooHeavy | TooLarge, call: Call, place: Place) -> None:
+    if isinstance(error, TooLarge) and (
+        error.code != "body_too_large" or place.room(call) == call.max_bytes
+    ):
+        raise error
+
+
+def _work_here(upload: Upload, work: Work[Result], call: Call, settings: Settings) -> Result:
+    registry = _registry(settings.models_dir, settings.model_cache_bytes)
+    return work(upload, call, Place(registry.load, settings.max_reply_values))
+
+
+@cache
+def _registry(models_dir: str, cache_bytes: int) -> Registry:
+    return Registry.open(Settings(models_dir=models_dir, model_cache_bytes=cache_bytes))

@@ -1,0 +1,98 @@
+"""Shards on workers, as the `Examples` and the `Rows` that `model_core` trains on."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from model_core.cores import available_cores
+from model_core.features import Encoders
+from model_core.fitting import checks
+from model_core.fitting.examples import MOST_HELD_OUT
+from model_core.fitting.problem import Problem, WeightRange, needs_float64
+from model_core.fitting.search import Fold
+from model_core.loss.block import Block
+from model_core.loss.rows import Terms
+from model_core.options import TrainOptions
+from model_core.table import Dataset
+from service.training.cluster import shards
+from service.training.cluster.partitions import Partition
+from service.training.cluster.shards import Census, Encoding, Reading, Shard
+from service.training.cluster.workers import Kept, Workers
+
+_MOST_HELD_VALUES, _FEWEST_HELD_OUT = 2**24, 10_000
+
+
+class ClusterRows:
+    """Each `total` is one round: the function goes to every shard, and one sum comes back."""
+
+    def __init__(self, workers: Workers, kept: list[Kept], *, holding_out: bool) -> None:
+        self._workers, self._kept, self._holding_out = workers, kept, holding_out
+        self.shape = workers.merged(partial(shards.shape, holding_out), kept, shards.join_shapes)
+        self.n_threads = available_cores()
+
+    def total(self, terms_of: Callable[[Block], Terms]) -> Terms:
+        of_shard = partial(shards.terms, terms_of, self._holding_out)
+        # A copy, because what Dask delivers may be read-only, and the solvers work in place.
+        return shards.add_terms([self._workers.merged(of_shard, self._kept, shards.add_terms)])
+
+
+class ClusterExamples:
+    def __init__(
+        self,
+        workers: Workers,
+        partitions: list[Partition],
+        reading: Reading,
+        sample: Dataset,
+        options: TrainOptions,
+    ) -> None:
+        self._workers, self._reading, self._options = workers, reading, options
+        self._partitions = partitions
+        census = workers.merged(reading.census, partitions, Census.join)
+        self._factors, self.warnings = checks.weigh_classes(reading.classes, census.totals, options)
+        is_kept = self._factors > 0
+        self.dataset = checks.with_weight(sample, self._factors)
+        self.n_rows = int(census.counts[is_kept].sum())
+        self.n_unlabelled = census.n_unlabelled
+        self.class_totals, self.class_weights = census.totals[is_kept], self._factors[is_kept]
+        self.weights_are_counts = census.are_counts
+        self._weights = WeightRange(
+            census.least * float(self.class_weights.min()),
+            float(self.class_totals @ self.class_weights) / self.n_rows,
+            census.most * float(self.class_weights.max()),
+        )
+        self._kept: dict[bool, list[Kept]] = {}  # by whether they are float64
+
+    def folds(self, encoders: Encoders) -> list[Fold]:
+        """One holdout. It shares the final fit's encoders, which have seen no label."""
+        kept = self._shards(encoders, None)
+        held_out = self._workers.merged(Shard.held_out, kept, shards.join_blocks)
+        if not len(held_out):
+            return []
+        rows = ClusterRows(self._workers, kept, holding_out=True)
+        return [Fold(Problem(encoders, rows, self._weights.mean), held_out)]
+
+    def problem(self, encoders: Encoders, l2: float) -> Problem:
+        rows = ClusterRows(self._workers, self._shards(encoders, l2), holding_out=False)
+        return Problem(encoders, rows, self._weights.mean)
+
+    def _shards(self, encoders: Encoders, l2: float | None) -> list[Kept]:
+        precise = needs_float64(self._options, l2, self._weights, encoders)
+        if precise not in self._kept:
+            n_held = np.clip(
+                _MOST_HELD_VALUES / (encoders.n_dense + 1), _FEWEST_HELD_OUT, MOST_HELD_OUT
+            )
+            encoding = Encoding(
+                self._reading,
+                encoders,
+                self._factors / self._weights.mean,
+                np.dtype(np.float64 if precise else np.float32),
+                n_held / self.n_rows,
+                self._options.seed,
+            )
+            self._kept.clear()  # the workers need not hold both precisions
+            kept = self._workers.keep(encoding.shard, self._partitions)
+            have_rows = self._workers.joined(shards.has_rows, kept)
+            self._kept[precise] = list(compress(kept, have_rows))
+        return self._kept[precise]

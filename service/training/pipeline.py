@@ -1,0 +1,108 @@
+"""What a trainer does with an upload: read it, fit a model, and weigh it against the live one."""
+
+from collections.abc import Callable
+
+from model_core.errors import InvalidData
+from model_core.evaluation import compare, evaluate, share_trained_on
+from model_core.model import Model
+from model_core.options import Budget
+from model_core.reports import Progress
+from model_core.table import Dataset, Label
+from model_core.training import train
+from service.columns import Layout, TrainingData, parse_labelled, read_training
+from service.formats import RawMatrix, RawTable, Upload, decode
+from service.limits import Limits
+from service.registry import Draft, TrainingReport
+from service.registry.manifest import Files
+from service.registry.report import Evidence
+from service.training.memory import available_memory
+from service.training.request import TrainRequest
+
+Raw = RawTable | RawMatrix
+
+
+def run(
+    upload: Upload,
+    request: TrainRequest,
+    limits: Limits,
+    live: Files | None = None,
+    progress: Callable[[Progress], None] = lambda progress: None,
+) -> Draft:
+    progress(Progress("encoding"))
+    data, validation = _read(upload, request, limits)
+    held_out = None
+    if validation is not None:  # parsed before the fit, so that a fault in it wastes no time
+        held_out = _parse(validation, data.layout, data.dataset.classes, request, "the new version")
+    model, fitted = train(data.dataset, request.train_options(), budget(limits), progress)
+    options = request.model_dump(mode="json", exclude_unset=True)
+    report = TrainingReport.of_training(data, fitted, options)
+    if validation is not None and held_out is not None:
+        report.validation, warnings = evaluate(model, held_out)
+        report.warnings += [f"In the validation rows: {warning}" for warning in warnings]
+        if share := share_trained_on(model, data.dataset, held_out):
+            overlap = f"{share:.0%} of the validation rows are also training rows."
+            report.warnings.append(f"{overlap} Their metrics are too good.")
+            report.comparison = Evidence(against=live.number, unfair=overlap) if live else None
+        elif live:
+            report.comparison = _compare(live, model, data.layout, validation, held_out, request)
+    return Draft.of(model, data.layout, report)
+
+
+def budget(limits: Limits) -> Budget:
+    return Budget(
+        max_classes=limits.max_classes,
+        max_parameters=limits.max_parameters,
+        max_memory=limits.max_train_memory or available_memory(),
+    )
+
+
+def _read(upload: Upload, request: TrainRequest, limits: Limits) -> tuple[TrainingData, Raw | None]:
+    payload = decode(upload, limits.max_train_bytes, request)
+    if request.promote == "if_better" and payload.validation is None:
+        raise InvalidData(
+            "promote=if_better compares versions on rows that neither has seen. Send them as the "
+            "JSON field `validation`, or as a second file in the form field `validation`.",
+            "validation_required",
+        )
+    return read_training(payload.data, request), payload.validation
+
+
+def _parse(
+    rows: Raw, layout: Layout, classes: list[Label], request: TrainRequest, model: str
+) -> Dataset:
+    try:
+        return parse_labelled(
+            rows,
+            layout,
+            request,
+            target=None,
+            weight=None,
+            absent="error",
+            model=model,
+            classes=classes,
+        )[0]
+    except InvalidData as error:
+        message = f"In the validation rows: {error.message}"
+        raise InvalidData(message, error.code, error.details) from None
+
+
+def _compare(
+    files: Files, model: Model, layout: Layout, rows: Raw, held_out: Dataset, request: TrainRequest
+) -> Evidence:
+    live = files.load()
+    # Each version reads the inputs in its own way, but both take the same labels and weights.
+    live_layout = live.layout.model_copy(update=layout.model_dump(include={"target", "weight"}))
+    try:
+        live_rows = _parse(rows, live_layout, live.model.classes, request, "the live version")
+        comparison = compare(live.model, live_rows, model, held_out)
+    except InvalidData as error:
+        return Evidence(against=live.number, unfair=error.message)
+    return Evidence(
+        against=live.number,
+        live_metrics=comparison.metrics[0],
+        log_loss=comparison.log_loss,
+        accuracy=comparison.accuracy,
+        brier=comparison.brier,
+        n_disagreements=comparison.n_disagreements,
+        unfair=comparison.unfair,
+    )

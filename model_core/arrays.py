@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the package passes around."""
+"""Names for the kinds of array that the package passes around, and their inner product."""
 
 from typing import Any, TypeAlias
 
@@ -9,3 +9,7 @@ Vector: TypeAlias = NDArray[np.floating[Any]]
 Matrix: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+
+
+def inner(a: Matrix, b: Matrix) -> float:
+    return float(np.vdot(a, b))

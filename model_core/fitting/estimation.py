@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from model_core.arrays import Mask, Matrix
+from model_core.arrays import Mask, Matrix, Vector
 from model_core.fitting import likelihood
 from model_core.fitting.likelihood import Likelihood
 from model_core.fitting.problem import Problem
-from model_core.loss.objective import Objective, centred, inner
+from model_core.loss.objective import Objective
+from model_core.loss.penalty import centred
 from model_core.loss.rows import LocalRows
 from model_core.options import TrainOptions
 from model_core.solvers import newton, solve
@@ -27,13 +28,13 @@ class Estimate:
 
 def estimate(
     problem: Problem,
-    l2: float,
+    l2: float | Vector,
     options: TrainOptions,
     classes: list[Label],
     start: Matrix | None,
     on_iteration: OnIteration,
 ) -> Estimate:
-    if l2 == 0:
+    if not np.any(l2):
         return _unpenalised(problem, options, classes, on_iteration)
     objective = problem.objective(l2)
     fit = solve(objective, options, start=start, rows=problem.block, on_iteration=on_iteration)
@@ -91,8 +92,7 @@ def _why_no_inference(fit: Fit, options: TrainOptions, is_small: bool) -> str | 
 
 
 def _likelihood(problem: Problem, objective: Objective, fit: Fit, reason: str | None) -> Likelihood:
-    slopes = fit.theta[objective.penalised]
-    loss = fit.values[-1] - objective.l2 * inner(slopes, slopes) / 2
+    loss = fit.values[-1] - objective.penalty.at(fit.theta)[0]
     total_weight = float(problem.rows.shape.class_weights.sum())
     return Likelihood(-problem.unit * loss, problem.unit * total_weight, reason)
 

@@ -9,6 +9,7 @@ from model_core.arrays import Matrix, Vector
 from model_core.features import Encoders
 from model_core.loss.block import Block
 from model_core.loss.objective import Objective
+from model_core.loss.penalty import Penalty
 from model_core.loss.rows import LocalRows, Rows
 from model_core.options import TrainOptions
 from model_core.table import Dataset, Table
@@ -39,8 +40,10 @@ class Problem:
         block = Block(design, dataset.targets[kept], weights[kept] / unit)
         return cls(encoders, LocalRows(block, len(dataset.classes), n_threads), unit, block)
 
-    def objective(self, l2: float) -> Objective:
-        return Objective(self.rows, l2 / self.unit, self.encoders.intercept)
+    def objective(self, l2: float | Vector) -> Objective:
+        """`l2` is one strength, or one for each feature."""
+        n_features, intercept = self.rows.shape.n_features, self.encoders.intercept
+        return Objective(self.rows, Penalty.of(l2 / self.unit, n_features, intercept=intercept))
 
     def carry_over(self, theta: Matrix, fitted_with: Encoders) -> Matrix:
         """A θ fitted on other rows, as a start for these: vocabularies and levels may differ."""

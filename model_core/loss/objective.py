@@ -1,7 +1,6 @@
-"""What training minimises:  L(θ) = −Σ w log softmax(θᵀx)[y] + (λ/2)‖θ‖².
+"""What training minimises:  L(θ) = −Σ w log softmax(θᵀx)[y] + penalty(θ).
 
-With an intercept, the first column of X is all ones and the first row of θ is not penalised.
-Adding one vector to every column of θ changes no probability, so θ is kept centred over classes.
+With an intercept, the first column of X is all ones. θ is kept centred over classes.
 """
 
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from model_core.arrays import Matrix, Vector
+from model_core.loss.penalty import Penalty, centred
 from model_core.loss.rows import Rows
 
 
@@ -23,33 +23,21 @@ class Point:
 @dataclass(frozen=True)
 class Objective:
     rows: Rows
-    l2: float
-    intercept: bool
-
-    @property
-    def penalised(self) -> slice:
-        return slice(int(self.intercept), None)
-
-    def penalties(self, n_features: int) -> Vector:
-        """λ for each of the first `n_features` rows of θ."""
-        penalties = np.zeros(n_features)
-        penalties[self.penalised] = self.l2
-        return penalties
+    penalty: Penalty
 
     def null_model(self) -> Matrix:
         """The best θ that ignores the features: it answers with the class shares."""
         shape = self.rows.shape
         theta = np.zeros((shape.n_features, shape.n_classes))
-        if self.intercept:
+        if self.penalty.intercept:
             theta[0] = np.log(shape.class_weights)
         return centred(theta)
 
     def at(self, theta: Matrix) -> Point:
         loss, gradient = self.rows.total(lambda block: block.loss_and_gradient(theta))
-        gradient = np.ascontiguousarray(gradient)
-        decay = self.l2 * theta[self.penalised]
-        gradient[self.penalised] += decay
-        return Point(theta, loss + inner(decay, theta[self.penalised]) / 2, gradient)
+        charge, whole = self.penalty.at(theta)
+        whole += gradient
+        return Point(theta, loss + charge, np.ascontiguousarray(whole))
 
     def loss_curvature_along(self, theta: Matrix, step: Matrix) -> tuple[Matrix, bool]:
         """The loss's Hessian times `step`, and whether the step is short enough to trust that."""
@@ -64,18 +52,7 @@ class Objective:
         n_features, n_classes = theta.shape
         (coupling,) = self.rows.total(lambda block: block.feature_coupling(theta))
         coupling = coupling.reshape(n_classes, n_features, n_classes, n_features)
-        return hessian_in_contrasts(coupling, self.penalties(n_features))
-
-
-def inner(a: Matrix, b: Matrix) -> float:
-    return float(np.vdot(a, b))
-
-
-def centred(theta: Matrix) -> Matrix:
-    """Centre θ over classes, in place."""
-    n_classes = theta.shape[1]
-    theta -= theta @ np.full((n_classes, 1), 1 / n_classes, theta.dtype)
-    return theta
+        return hessian_in_contrasts(coupling, self.penalty.ridge)
 
 
 @cache

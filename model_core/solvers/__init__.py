@@ -5,7 +5,8 @@ import numpy as np
 from model_core.arrays import Matrix
 from model_core.cores import single_threaded_blas
 from model_core.loss.block import Block
-from model_core.loss.objective import Objective, centred
+from model_core.loss.objective import Objective
+from model_core.loss.penalty import centred
 from model_core.options import TrainOptions
 from model_core.solvers import auto, descent
 from model_core.solvers.head_start import head_start

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from model_core.arrays import Matrix
-from model_core.loss.objective import Objective, Point, inner
+from model_core.arrays import Matrix, inner
+from model_core.loss.objective import Objective, Point
 from model_core.solvers import certificate, newton
 from model_core.solvers.lbfgs import Memory
 from model_core.solvers.line_search import descend
@@ -62,7 +62,7 @@ def _quasi_newton(
     plan = plan_for(objective.rows.shape)
     patience = _PATIENCE if point.theta.size <= newton.LARGEST_HESSIAN else math.inf
     # The certificate is blind without a penalty, and needs ever more digits as λ shrinks.
-    hopeless = _HOPELESS[point.theta.itemsize] if objective.l2 else 0.1
+    hopeless = _HOPELESS[point.theta.itemsize] if objective.penalty.weakest else 0.1
     length = 10 if point.theta.size < 2**20 else 5
     interval = max(2, 0.6 * plan.cost)  # iterations between builds
     while len(run.values) <= patience:
@@ -104,4 +104,5 @@ def _damped(objective: Objective, point: Point) -> Objective:
     A rare feature has little curvature here but a wall nearby, which an undamped step runs into.
     """
     gradient_size, theta_size = (math.sqrt(inner(v, v)) for v in (point.gradient, point.theta))
-    return replace(objective, l2=objective.l2 + 0.4 * gradient_size / (1 + theta_size))
+    ridge = objective.penalty.ridge + 0.4 * gradient_size / (1 + theta_size)
+    return replace(objective, penalty=objective.penalty.with_ridge(ridge))

@@ -4,7 +4,7 @@ Any probabilities q whose class totals equal the targets' give a lower bound on 
 objective, by duality. Take q = p + the first-order change in p along a step d. If no q is
 negative and d zeroes the intercept's gradient, the distance to the optimum is at most
 
-    dᵀHd + ‖g + Hd‖² / 2λ,
+    dᵀHd + Σⱼ ‖(g + Hd)ⱼ‖² / 2λⱼ,
 
 where g is the gradient and H the Hessian of the loss. No preconditioner enters the bound, and
 rounding in the logits enters it only squared.
@@ -14,16 +14,16 @@ import math
 
 import numpy as np
 
-from model_core.loss.objective import Objective, Point, contrasts, inner
+from model_core.arrays import inner
+from model_core.loss.objective import Objective, Point, contrasts
 from model_core.solvers.cholesky import Cholesky
 
 
 def is_within(objective: Objective, point: Point, allowed_gap: float) -> bool:
     """True only if the objective here is at most `allowed_gap` above the optimum."""
-    slopes = point.gradient[objective.penalised]
-    if objective.l2 == 0 or not inner(slopes, slopes) / (2 * objective.l2) <= allowed_gap:
-        return False
-    return not objective.intercept or _gap_with_intercept(objective, point) <= allowed_gap
+    return objective.penalty.dual_gap(point.gradient) <= allowed_gap and (
+        not objective.penalty.intercept or _gap_with_intercept(objective, point) <= allowed_gap
+    )
 
 
 def _gap_with_intercept(objective: Objective, point: Point) -> float:
@@ -34,5 +34,4 @@ def _gap_with_intercept(objective: Objective, point: Point) -> float:
     product, is_short = objective.loss_curvature_along(point.theta, step)
     if not is_short:
         return math.inf
-    slopes = point.gradient[1:] + product[1:]
-    return inner(step[0], product[0]) + inner(slopes, slopes) / (2 * objective.l2)
+    return inner(step[0], product[0]) + objective.penalty.dual_gap(point.gradient + product)

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy.sparse import csr_array
 
-from model_core.arrays import Matrix
+from model_core.arrays import Matrix, inner
 from model_core.errors import InvalidData
 from model_core.loss.block import Block
 from model_core.loss.design import Design
-from model_core.loss.objective import Objective, Point, inner
+from model_core.loss.objective import Objective, Point
 from model_core.solvers import certificate, newton
 from model_core.solvers.line_search import descend
 from model_core.solvers.result import Fit, Run
@@ -89,7 +89,7 @@ def _one_pass(
     batches = np.array_split(order, -(-len(rows) // batch_size))
     batch_rate = rate * len(batches)
     # Each batch carries its share of λ. Dividing by 1 + rate·λ is stable at any rate.
-    decay = (1 / (1 + rate * objective.penalties(len(theta))[:, None])).astype(theta.dtype)
+    decay = (1 / (1 + rate * objective.penalty.ridge[:, None])).astype(theta.dtype)
     # A sparse feature's decay waits until a batch uses it, so a step costs only what it touches.
     decayed_to = np.zeros((len(theta), 1), np.int32)
     for number, members in enumerate(batches):
@@ -125,7 +125,7 @@ def _safe_rate(objective: Objective, point: Point) -> float:
             break
         direction, _ = objective.loss_curvature_along(point.theta, direction / length)
         curvature = math.sqrt(inner(direction, direction))
-    return 1 / (curvature + objective.l2 or 1)
+    return 1 / (curvature + float(objective.penalty.ridge.max()) or 1)
 
 
 def _is_converged(objective: Objective, point: Point, run: Run) -> bool:

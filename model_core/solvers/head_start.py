@@ -9,6 +9,7 @@ from model_core.arrays import Matrix
 from model_core.loss.block import Block
 from model_core.loss.design import Design
 from model_core.loss.objective import Objective
+from model_core.loss.penalty import Penalty
 from model_core.loss.rows import LocalRows
 from model_core.solvers import auto
 from model_core.solvers.cholesky import Cholesky
@@ -22,7 +23,7 @@ _LARGEST_ROW_SPACE = 2000
 
 def head_start(objective: Objective, rows: Block, tol: float, rng: np.random.Generator) -> Matrix:
     shape = objective.rows.shape
-    if rows.design.sparse is None and objective.l2 > 0:
+    if rows.design.sparse is None and objective.penalty.weakest > 0:
         sample_size = max(_ROWS_PER_PARAMETER * shape.n_features * shape.n_classes, _FEWEST_ROWS)
         if 8 * sample_size <= len(rows):
             return _from_sample(objective, rows, sample_size, rng)
@@ -38,24 +39,28 @@ def _from_sample(objective: Objective, rows: Block, size: int, rng: np.random.Ge
     sample = Block(
         rows.design.take(drawn), rows.targets[drawn], rows.weights[drawn] / chances[drawn]
     )
-    return _solve(objective, sample, 1e-3, rng)
+    return _solve(objective, sample, objective.penalty, 1e-3, rng)
 
 
 def _from_row_space(
     objective: Objective, rows: Block, tol: float, rng: np.random.Generator
 ) -> Matrix:
-    """The optimal θ is a mix of the rows, so an orthonormal basis of them loses nothing."""
-    ones, features = np.hsplit(rows.design.dense, [int(objective.intercept)])
+    """Each λⱼθⱼ of the optimum is one mix of the rows, so a basis of them loses nothing."""
+    penalty, n_free = objective.penalty, int(objective.penalty.intercept)
+    ones, features = np.hsplit(rows.design.dense, [n_free])
+    evening = np.sqrt(penalty.weakest / penalty.ridge[n_free:]).astype(features.dtype)
+    features = features * evening  # on this scale, every feature has the weakest λ
     gram = features @ features.T
     to_basis = Cholesky(gram).whitener().T
     narrow = Block(Design(np.hstack([ones, gram @ to_basis])), rows.targets, rows.weights)
-    intercept, mix = np.vsplit(
-        _solve(objective, narrow, tol / 1000, rng), [int(objective.intercept)]
-    )
-    return np.vstack([intercept, features.T @ (to_basis @ mix)])
+    even = penalty.with_ridge(np.full(n_free + len(gram), penalty.weakest))
+    intercept, mix = np.vsplit(_solve(objective, narrow, even, tol / 1000, rng), [n_free])
+    return np.vstack([intercept, evening[:, None] * (features.T @ (to_basis @ mix))])
 
 
-def _solve(objective: Objective, rows: Block, tol: float, rng: np.random.Generator) -> Matrix:
+def _solve(
+    objective: Objective, rows: Block, penalty: Penalty, tol: float, rng: np.random.Generator
+) -> Matrix:
     local = LocalRows(rows, objective.rows.shape.n_classes, objective.rows.n_threads)
-    smaller = Objective(local, objective.l2, objective.intercept)
+    smaller = Objective(local, penalty)
     return auto.minimise(smaller, smaller.null_model(), Run(tol, 200), rng, prove=False).theta

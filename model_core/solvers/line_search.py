@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from model_core.arrays import Matrix
-from model_core.loss.objective import Objective, Point, inner
+from model_core.arrays import Matrix, inner
+from model_core.loss.objective import Objective, Point
 
 
 def descend(objective: Objective, point: Point, step: Matrix) -> Point | None:

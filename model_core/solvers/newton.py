@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from model_core.arrays import Matrix, Vector
-from model_core.loss.objective import Objective, Point, centred, contrasts, inner
+from model_core.arrays import Matrix, Vector, inner
+from model_core.loss.objective import Objective, Point, contrasts
+from model_core.loss.penalty import centred
 from model_core.solvers import certificate
 from model_core.solvers.cholesky import Cholesky
 from model_core.solvers.line_search import descend
@@ -49,7 +50,8 @@ def is_within(objective: Objective, point: Point, allowed_gap: float) -> bool:
 
 def separates(objective: Objective, point: Point) -> bool:
     """Whether θ gets every row right with no penalty, so that a multiple of it is always better."""
-    return objective.l2 == 0 and point.value < objective.rows.shape.least_weight * np.log(2) / 2
+    is_right = point.value < objective.rows.shape.least_weight * np.log(2) / 2
+    return is_right and not objective.penalty.ridge.any()
 
 
 def newton_step(
@@ -64,8 +66,7 @@ def newton_step(
     def curve(flat: Vector) -> Vector:
         step = flat.reshape(shape)
         product, _ = objective.loss_curvature_along(point.theta, step)
-        product[objective.penalised] += objective.l2 * step[objective.penalised]
-        return product.ravel()
+        return (product + objective.penalty.at(step)[1]).ravel()
 
     def precondition(flat: Vector) -> Vector:
         return preconditioner(flat.reshape(shape)).ravel()

@@ -21,7 +21,8 @@ import numpy as np
 from model_core.arrays import Indices, Matrix, Vector
 from model_core.cores import side_by_side
 from model_core.loss.block import Block
-from model_core.loss.objective import Objective, centred, contrasts, hessian_in_contrasts
+from model_core.loss.objective import Objective, contrasts, hessian_in_contrasts
+from model_core.loss.penalty import centred
 from model_core.loss.rows import Shape
 from model_core.solvers.cholesky import Cholesky
 
@@ -105,12 +106,12 @@ class _Diagonal:
         first, spread = map(np.ascontiguousarray, objective.rows.total(moments))
         floor = 1e-6 * spread + 1e-10
         self._means: Matrix | None = None
-        if objective.intercept:
+        if objective.penalty.intercept:
             self._means = first / (first[0] + floor[0])
             self._means[: max(n_skipped, 1)] = 0
             spread -= first * self._means
         spread += floor
-        spread[objective.penalised] += objective.l2
+        spread += objective.penalty.ridge.astype(spread.dtype)[:, None]
         self._inverse: Matrix = np.reciprocal(spread, out=spread)
         self._inverse[:n_skipped] = 0
 
@@ -192,9 +193,8 @@ def _shared(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix]
     """While all rows have the same probabilities, one Gram matrix serves every class."""
     shares = sample.probabilities[:, 0]
     gram = sample.gram(sample.weights / len(shares))
-    whitener = Cholesky(
-        gram + np.diag(objective.penalties(len(gram))).astype(gram.dtype)
-    ).whitener()
+    decay = np.diag(objective.penalty.ridge[: len(gram)]).astype(gram.dtype)
+    whitener = Cholesky(gram + decay).whitener()
     return lambda gradient: whitener.T @ (whitener @ gradient) / (len(shares) * shares)
 
 
@@ -205,7 +205,7 @@ def _coupled(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix
     for one, other in combinations(range(n_classes), 2):
         gram = sample.gram(weighted[one] * sample.probabilities[other])
         coupling[one, :, other, :] = coupling[other, :, one, :] = gram
-    hessian = hessian_in_contrasts(coupling, objective.penalties(n_dense))
+    hessian = hessian_in_contrasts(coupling, objective.penalty.ridge[:n_dense])
     factor = Cholesky(hessian)
     basis = contrasts(n_classes).astype(coupling.dtype)
     return lambda gradient: (
@@ -216,7 +216,7 @@ def _coupled(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix
 def _per_class(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix]:
     curvature = _curvature(sample.probabilities, sample.weights)
     n_classes, n_dense = len(curvature), sample.dense.shape[1]
-    decay = np.diag(objective.penalties(n_dense)).astype(curvature.dtype)
+    decay = np.diag(objective.penalty.ridge[:n_dense]).astype(curvature.dtype)
     whiteners = np.empty((n_classes, n_dense, n_dense), curvature.dtype)
     n_threads = objective.rows.n_threads if whiteners.size > _WORTH_THREADS else 1
     shares = [slice(first, None, n_threads) for first in range(n_threads)]

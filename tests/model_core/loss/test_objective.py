@@ -6,6 +6,7 @@ from scipy import sparse, special
 from model_core.loss.block import Block
 from model_core.loss.design import Design
 from model_core.loss.objective import Objective, contrasts
+from model_core.loss.penalty import Penalty
 from model_core.loss.rows import LocalRows
 from model_core.softmax import softmax
 
@@ -19,7 +20,8 @@ def make_objective(n_sparse, n_rows=40, n_threads=1):
     design = Design(dense, rest if n_sparse else None)
     block = Block(design, rng.integers(N_CLASSES, size=n_rows), rng.uniform(0.1, 3, n_rows))
     theta = rng.normal(size=(design.n_features, N_CLASSES))
-    return Objective(LocalRows(block, N_CLASSES, n_threads), 0.7, intercept=True), block, theta
+    penalty = Penalty.of(0.7, design.n_features, intercept=True)
+    return Objective(LocalRows(block, N_CLASSES, n_threads), penalty), block, theta
 
 
 def slope(function, theta, direction, step=1e-6):
@@ -52,9 +54,7 @@ class TestDerivatives:
         direction = free.T @ basis.T
         numeric = slope(lambda at: objective.at(at).gradient, theta, direction)
         product, _ = objective.loss_curvature_along(theta, direction)
-        assert_allclose(
-            product + objective.penalties(len(theta))[:, None] * direction, numeric, atol=1e-6
-        )
+        assert_allclose(product + objective.penalty.ridge[:, None] * direction, numeric, atol=1e-6)
         assert_allclose(
             objective.hessian(theta) @ free.ravel(), (numeric @ basis).T.ravel(), atol=1e-6
         )

@@ -9,7 +9,8 @@ from sklearn.preprocessing import scale
 from model_core.errors import InvalidData
 from model_core.loss.block import Block
 from model_core.loss.design import Design
-from model_core.loss.objective import Objective, centred
+from model_core.loss.objective import Objective
+from model_core.loss.penalty import Penalty, centred
 from model_core.loss.rows import LocalRows
 from model_core.options import TrainOptions
 from model_core.solvers import certificate, solve
@@ -19,7 +20,8 @@ from model_core.training import fit
 
 def objective_of(X, y, l2, rest=None):
     block = Block(Design(np.c_[np.ones(len(X)), X].astype(np.float32), rest), y, np.ones(len(y)))
-    return Objective(LocalRows(block, y.max() + 1), l2, intercept=True), block
+    penalty = Penalty.of(l2, block.design.n_features, intercept=True)
+    return Objective(LocalRows(block, y.max() + 1), penalty), block
 
 
 def exact_value(X, y, weights, l2, theta):
@@ -94,7 +96,7 @@ def test_converged_means_within_tolerance_of_exact_newton(seed):
 def test_the_certificate_never_vouches_for_less_than_the_true_gap(seed):
     X, y = load_wine(return_X_y=True)
     rng = np.random.default_rng(seed)
-    objective, _ = objective_of(scale(X), y, 10 ** rng.uniform(-2, 3))
+    objective, _ = objective_of(scale(X), y, 10 ** rng.uniform(-2, 3, 14))
     best = objective.at(solve(objective, TrainOptions(tol=1e-12)).theta.astype(float))
     error = centred(rng.normal(size=best.theta.shape)) * 1e-2
     error[1:] *= seed % 2  # half of the points are wrong only in the unpenalised intercept
@@ -124,6 +126,31 @@ def test_every_preconditioner_reaches_scikit_learns_optimum(kind, shape, n_spars
     assert found.n_iterations < 60
     assert exact_value(whole, y, block.weights, 1, found.theta.astype(float)) <= optimum * (
         1 + 1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    "shape", [(60, 4, 2), (3000, 8, 3), (600, 60, 12), (60, 600, 4), (40_000, 4, 2)], ids=str
+)
+def test_unequal_strengths_equal_one_strength_on_rescaled_features(shape):
+    n_rows, n_features, n_classes = shape
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_features)).astype(np.float32)
+    y = (X[:, :n_classes] + rng.gumbel(size=(n_rows, n_classes))).argmax(axis=1)
+    ridge = 10.0 ** (np.arange(1 + n_features) % 4 * 2 - 1)
+    objective, block = objective_of(X, y, ridge)
+    found = solve(objective, TrainOptions(), rows=block)
+    rescaled = block.design.dense / np.sqrt(ridge)
+    rescaled[:, 0] = 1
+    theta = found.theta * np.sqrt(np.r_[1, ridge[1:]])[:, None]
+    # For two classes scikit-learn fits the difference of our two columns.
+    peer = LogisticRegression(C=1 + (n_classes == 2), solver="newton-cg", tol=1e-10)
+    peer.fit(rescaled[:, 1:], y)
+    best = np.vstack([peer.intercept_, peer.coef_.T])
+    best = np.hstack([-best, best]) / 2 if n_classes == 2 else best
+    assert found.stop == "converged"
+    assert exact_value(rescaled, y, block.weights, 1, theta) == pytest.approx(
+        exact_value(rescaled, y, block.weights, 1, best), rel=1e-6
     )
 
 

@@ -1,42 +1,77 @@
-"""What a caller can ask of training, and the bounds it runs within."""
+"""What a caller can ask of training, and the bounds it runs within.
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from math import inf
-from typing import Literal, TypeAlias, get_args
+A field of `TrainOptions` is an option's only declaration. It checks `fit` and `/train`, and is
+what `/docs` shows.
+"""
 
-from model_core.errors import InvalidData, quote
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.dataclasses import dataclass
+
+from model_core.errors import InvalidData, did_you_mean, quote
 
 SolverName: TypeAlias = Literal["auto", "gd", "sgd"]
+NonNegative: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+# A query says a list by repeating the option, so a list of one arrives as the value alone.
+Repeatable = BeforeValidator(lambda given: [given] if isinstance(given, str | int) else given)
 
 
-@dataclass(frozen=True, kw_only=True)
+def pairs(example: str, *words: str) -> BeforeValidator:
+    """Lets a map be written as one or more of `key:value`. The `words` pass as they are."""
+
+    def as_map(given: Any) -> Any:
+        items = [given] if isinstance(given, str) else given
+        if not isinstance(items, list):
+            return given
+        if len(items) == 1 and items[0] in words:
+            return items[0]
+        if not all(isinstance(item, str) and ":" in item and item[-1] != "}" for item in items):
+            raise ValueError(" or ".join([f"write each like {example}", *map(repr, words)]))
+        return {key: value.strip() for key, _, value in (item.rpartition(":") for item in items)}
+
+    return BeforeValidator(as_map)
+
+
+@dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
 class TrainOptions:
-    l2: float | Literal["auto"] = "auto"  # λ; "auto" chooses it by held-out log-loss
-    solver: SolverName = "auto"
-    learning_rate: float | None = None  # gd and sgd; by default taken from the data
-    batch_size: int | None = None  # sgd
-    max_iter: int | None = None  # for sgd, passes over the data
-    tol: float | None = None  # distance from the optimal objective, as a share of it
-    seed: int = 0
-    standardize: bool = True
-    fit_intercept: bool = True
-    validate: bool = True
-    class_weight: Literal["balanced"] | Mapping[str, float] | None = None  # keyed by label as text
+    l2: NonNegative | Literal["auto"] = Field(
+        "auto", description="The weight decay λ, or `auto` to choose it by held-out log-loss."
+    )
+    solver: SolverName = Field(
+        "auto", description="The tuned solver, full-batch gradient descent, or stochastic."
+    )
+    learning_rate: Positive | None = Field(
+        None, description="The step of `gd` and `sgd`. By default, taken from the data."
+    )
+    batch_size: int | None = Field(None, ge=1, le=10**9, description="Rows in a step of `sgd`.")
+    max_iter: int | None = Field(
+        None, ge=1, le=10**9, description="Iterations at most; for `sgd`, passes over the data."
+    )
+    tol: Positive | None = Field(
+        None, description="Stop this close to the optimal objective, as a share of it."
+    )
+    seed: int = Field(0, ge=0, lt=2**63, description="Seeds the folds and `sgd`'s shuffling.")
+    standardize: bool = Field(True, description="Centre and scale numbers before the penalty.")
+    fit_intercept: bool = Field(True, description="Give each class an unpenalised intercept.")
+    validate: bool = Field(True, description="Report held-out metrics.")
+    class_weight: Annotated[
+        Literal["balanced"] | dict[Any, NonNegative] | None, pairs("fraud:5", "balanced")
+    ] = Field(
+        None, description="`balanced`, or a weight by label; in a query, repeat `label:weight`."
+    )
 
-    def __post_init__(self) -> None:
-        sizes = ("learning_rate", "batch_size", "max_iter", "tol")
-        is_valid = {
-            "l2": self.l2 == "auto" or (not isinstance(self.l2, str) and 0 <= self.l2 < inf),
-            "solver": self.solver in get_args(SolverName),
-            "class_weight": self.class_weight in (None, "balanced")
-            or isinstance(self.class_weight, Mapping),
-            **{name: (size := getattr(self, name)) is None or 0 < size < inf for name in sizes},
-        }
-        for name in (name for name, is_so in is_valid.items() if not is_so):
-            raise InvalidData(
-                f"Option {name} cannot be {quote(getattr(self, name))}.", "invalid_option"
-            )
+    @model_validator(mode="wrap")
+    @classmethod
+    def _refuse_in_our_words(cls, given: Any, check: Any) -> Any:
+        try:
+            return check(given)
+        except ValidationError as error:
+            raise refusal_of(error.errors(), [option.name for option in fields(cls)]) from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,3 +81,20 @@ class Budget:
     max_classes: int | None = None
     max_parameters: int | None = None  # features × classes
     max_memory: int | None = None  # estimated bytes
+
+
+def refusal_of(faults: Sequence[Mapping[str, Any]], known: Collection[str]) -> InvalidData:
+    name, value = str(faults[0]["loc"][0]), faults[0]["input"]
+    if faults[0]["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return unknown_option(name, known)
+    if faults[0]["type"] == "missing":
+        return InvalidData(f"Option {name} is required. Add it.", "invalid_option")
+    # A value that fits no side of a union has a fault for each side.
+    reasons = [f["msg"].removeprefix("Value error, ") for f in faults[:3] if f["loc"][0] == name]
+    wanted = ", or ".join(dict.fromkeys(reason[0].lower() + reason[1:] for reason in reasons))
+    return InvalidData(f"Option {name} is {quote(value)}: {wanted}.", "invalid_option")
+
+
+def unknown_option(name: str, known: Collection[str]) -> InvalidData:
+    hint = did_you_mean(name, known) or " Leave it out; /docs lists the options."
+    return InvalidData(f"There is no option {quote(name)}.{hint}", "unknown_option")

@@ -1,19 +1,21 @@
 """Options, from the query string or from beside the data. One model checks both."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import parse_qs
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from model_core.errors import InvalidData, did_you_mean, quote
+from model_core.errors import InvalidData, quote
+from model_core.options import Repeatable
+from model_core.options import refusal_of as refusal_of
+from model_core.options import unknown_option as unknown_option
 from service.formats import ReadOptions
 
 Given = TypeVar("Given", bound=BaseModel)
 
 VersionNumber = Annotated[int, Field(ge=1, lt=2**63)]
-Repeatable = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
 LabelOption = str | int | bool | None
 
 
@@ -120,20 +122,3 @@ def validate(shape: type[Given], given: Mapping[str, Any]) -> Given:
     except ValidationError as error:
         known = [field.alias or name for name, field in shape.model_fields.items()]
         raise refusal_of(error.errors(include_url=False), known) from None
-
-
-def refusal_of(faults: Sequence[Mapping[str, Any]], known: Collection[str]) -> InvalidData:
-    name, value = str(faults[0]["loc"][0]), faults[0]["input"]
-    if faults[0]["type"] == "extra_forbidden":
-        return unknown_option(name, known)
-    if faults[0]["type"] == "missing":
-        return InvalidData(f"Option {name} is required. Add it.", "invalid_option")
-    # A value that fits no side of a union has a fault for each side.
-    reasons = [f["msg"].removeprefix("Value error, ") for f in faults[:3] if f["loc"][0] == name]
-    wanted = ", or ".join(dict.fromkeys(reason[0].lower() + reason[1:] for reason in reasons))
-    return InvalidData(f"Option {name} is {quote(value)}: {wanted}.", "invalid_option")
-
-
-def unknown_option(name: str, known: Collection[str]) -> InvalidData:
-    hint = did_you_mean(name, known) or " Leave it out; /docs lists this route's options."
-    return InvalidData(f"There is no option {quote(name)}.{hint}", "unknown_option")

@@ -6,11 +6,12 @@ from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from pydantic import ValidationError
 
 from model_core.errors import SoftmaxError
-from service.api.parameters import validate
+from service.api.parameters import from_query
 from service.cli.arguments import Query
 from service.cli.failures import Exit, Failure
 from service.errors import Unavailable
@@ -40,8 +41,7 @@ def train_on_cluster(
         name = f"SOFTMAX_{str(fault['loc'][0]).upper()}"
         raise Failure(f"{name}: {fault['msg']}.", Exit.USAGE) from None
     try:
-        given = {name: values if len(values) > 1 else values[0] for name, values in query.items()}
-        request = validate(TrainRequest, given)
+        request = from_query(TrainRequest, urlencode(query, doseq=True).encode())
         pipeline.require_covered(request)
         with closing(Registry.open(settings)) as registry:
             since = registry.prepare(request.model)

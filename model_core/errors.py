@@ -1,10 +1,8 @@
-"""Errors and warnings meant for the caller: each says where, what, and how to mend it."""
+"""Errors meant for the caller: each says where, what, and how to mend it."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
-
-MOST_NAMED_ROWS = 10  # in one warning
 
 
 class SoftmaxError(Exception):
@@ -45,9 +43,3 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     nearest = get_close_matches(name[:100].lower(), by_lower_case, n=1)
     return f" Did you mean {quote(by_lower_case[nearest[0]])}?" if nearest else ""
-
-
-def name_rows(first: list[int], count: int) -> str:
-    """The start of a warning about rows. The command line reads it back, to join several."""
-    more = f" and {count - len(first):,} more" if count > len(first) else ""
-    return f"Row{'s' * (count > 1)} {', '.join(map(str, first))}{more}"

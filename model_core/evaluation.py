@@ -9,6 +9,7 @@ from model_core.arrays import Vector
 from model_core.errors import InvalidData, quote_some
 from model_core.judging.metrics import Outcomes, summarise
 from model_core.model import Model
+from model_core.notices import Notice
 from model_core.reports import Comparison, Difference, Disagreement, Metrics
 from model_core.table import Dataset, Label, are_counts
 
@@ -16,16 +17,16 @@ _MOST_DISAGREEMENTS = 1000
 _FEWEST_TO_TELL = 50  # training rows, to know how often a row repeats by chance
 
 
-def evaluate(model: Model, rows: Dataset) -> tuple[Metrics, list[str]]:
-    _, metrics, warnings = _judge(model, rows)
-    return metrics, warnings
+def evaluate(model: Model, rows: Dataset) -> tuple[Metrics, list[Notice]]:
+    _, metrics, notices = _judge(model, rows)
+    return metrics, notices
 
 
 def compare(first: Model, first_rows: Dataset, second: Model, second_rows: Dataset) -> Comparison:
     """The two datasets are the same rows, each read as its own model reads them."""
     _require_same_rows(first_rows, second_rows)
-    before, first_metrics, first_warnings = _judge(first, first_rows)
-    after, second_metrics, second_warnings = _judge(second, second_rows)
+    before, first_metrics, first_notices = _judge(first, first_rows)
+    after, second_metrics, second_notices = _judge(second, second_rows)
     unknown_to_first = before.actual >= len(first.classes)
     unknown_to_second = after.actual >= len(second.classes)
     # Two classes are one if they read alike, as 3 and "3" do, or if one row's label denotes both.
@@ -56,7 +57,7 @@ def compare(first: Model, first_rows: Dataset, second: Model, second_rows: Datas
             )
             for row in differing[:_MOST_DISAGREEMENTS].tolist()
         ],
-        warnings=list(dict.fromkeys(first_warnings + second_warnings)),
+        notices=list(dict.fromkeys(first_notices + second_notices)),
     )
 
 
@@ -94,21 +95,22 @@ def _require_same_rows(first: Dataset, second: Dataset) -> None:
         )
 
 
-def _judge(model: Model, rows: Dataset) -> tuple[Outcomes, Metrics, list[str]]:
+def _judge(model: Model, rows: Dataset) -> tuple[Outcomes, Metrics, list[Notice]]:
     positions: dict[Label, int] = {label: k for k, label in enumerate(model.classes)}
     translation = np.array([positions.setdefault(label, len(positions)) for label in rows.classes])
     labels = list(positions)
-    probabilities, warnings = model.score(rows.table)
+    probabilities, notices = model.score(rows.table)
     outcomes = Outcomes.of(probabilities, translation[rows.targets], rows.weights)
     metrics = summarise(outcomes, labels, model.class_shares, "given rows")
     if metrics.unknown_labels:
         unknown = labels[len(model.classes) :]
-        warnings.append(
+        message = (
             f"This version never saw the label of {metrics.unknown_labels:,} of the rows "
             f"({quote_some(unknown, len(unknown))}). "
             "They count as wrong, and are left out of log-loss."
         )
-    return outcomes, metrics, warnings
+        notices.append(Notice("unknown_labels", message, count=metrics.unknown_labels))
+    return outcomes, metrics, notices
 
 
 def _paired(differences: Vector, counts: Vector) -> Difference | None:

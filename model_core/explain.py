@@ -9,18 +9,19 @@ from model_core.arrays import Indices, Vector
 from model_core.features.numbers import NumberEncoder
 from model_core.features.text import TextEncoder
 from model_core.model import Model
+from model_core.notices import Notice
 from model_core.reports import Contribution, Explanation, WordContribution
 from model_core.table import Label, Table, position_of
 
 
 def explain(
     model: Model, table: Table, against: Label | None = None, top_words: int = 10
-) -> tuple[list[Explanation], list[str]]:
+) -> tuple[list[Explanation], list[Notice]]:
     """The winner over `against`, or over the runner-up where that is None or itself the winner.
 
     A number's part is measured from its training mean, so the baseline is an average row.
     """
-    logits, warnings = model.logits(table)
+    logits, notices = model.logits(table)
     rows = np.arange(len(table))
     winners = logits.argmax(axis=1)
     rivals = np.where(np.arange(logits.shape[1]) == winners[:, None], -np.inf, logits).argmax(
@@ -63,7 +64,7 @@ def explain(
             ),
         )
         for row in range(len(table))
-    ], warnings
+    ], notices
 
 
 def _by_column(model: Model, table: Table, winners: Indices, rivals: Indices) -> dict[str, Vector]:

@@ -16,6 +16,7 @@ from model_core.features.encoders import Encoders, Part
 from model_core.features.numbers import NumberEncoder
 from model_core.features.text import TextEncoder
 from model_core.fitting.likelihood import Likelihood
+from model_core.notices import Notice
 from model_core.reports import CurvePoint
 from model_core.softmax import softmax
 from model_core.table import Column, Label, Schema, Table
@@ -75,8 +76,8 @@ class Model:
         return [(part, self.weights[span]) for part, span in spans if span.stop > span.start]
 
     @np.errstate(over="ignore", invalid="ignore")
-    def logits(self, table: Table) -> tuple[Matrix, list[str]]:
-        """Finite logits, (n_rows, n_classes), and warnings about the rows."""
+    def logits(self, table: Table) -> tuple[Matrix, list[Notice]]:
+        """Finite logits, (n_rows, n_classes), and notices about the rows."""
         notes, logits = Notes(), self._origin_as_row
         for part, weights in self.weights_by_part:
             product = part.encode(table, notes).dot(weights)
@@ -90,12 +91,12 @@ class Model:
                 f"Row {table.row_number(row)} has values too large to score. Check its units.",
                 "value_too_large",
             )
-        return logits, notes.warnings(table)
+        return logits, notes.notices(table)
 
-    def score(self, table: Table) -> tuple[Matrix, list[str]]:
-        """Probabilities, (n_rows, n_classes), and warnings about the rows."""
-        logits, warnings = self.logits(table)
-        return softmax(logits), warnings
+    def score(self, table: Table) -> tuple[Matrix, list[Notice]]:
+        """Probabilities, (n_rows, n_classes), and notices about the rows."""
+        logits, notices = self.logits(table)
+        return softmax(logits), notices
 
     def predict_proba(self, X: ArrayLike) -> Matrix:
         """Probabilities for a plain matrix, in the order of `classes`."""

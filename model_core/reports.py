@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from model_core.notices import Notice
 from model_core.options import SolverName
 from model_core.table import Label
 
@@ -94,7 +95,11 @@ class Report:
     metrics: Metrics | None  # from held-out rows
     search: list[SearchPoint]
     constant_columns: list[str]  # these have no effect
-    warnings: list[str]
+    notices: list[Notice]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [notice.message for notice in self.notices]
 
 
 @dataclass(frozen=True)
@@ -122,7 +127,7 @@ class Comparison:
     unfair: str | None  # why not
     n_disagreements: int
     disagreements: list[Disagreement]  # the first 1,000
-    warnings: list[str]  # about the rows, as either model reads them
+    notices: list[Notice]  # about the rows, as either model reads them
 
 
 @dataclass(frozen=True)

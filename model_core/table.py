@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from model_core.arrays import Indices, Matrix, Vector
 from model_core.errors import InvalidData, did_you_mean, quote, quote_some
+from model_core.notices import Notice
 
 ColumnType: TypeAlias = Literal["number", "category", "text", "date", "vector"]
 Label: TypeAlias = str | int | bool
@@ -69,7 +70,7 @@ class Table:
     dates: dict[str, Vector] = field(default_factory=dict)  # float64 days since 1970; NaN is a gap
     texts: dict[str, list[str]] = field(default_factory=dict)  # "" is a gap
     origin: Indices | None = None  # each row's place in the caller's data, if some were dropped
-    warnings: Sequence[str] = ()  # about how the rows were read, for any reply about them
+    notices: Sequence[Notice] = ()  # about how the rows were read, for any reply about them
 
     @classmethod
     def of_matrix(cls, X: ArrayLike, schema: Schema | None = None) -> Self:

@@ -15,9 +15,10 @@ from model_core.fitting.estimation import estimate
 from model_core.fitting.examples import Examples, LocalExamples
 from model_core.fitting.problem import fit_encoders
 from model_core.fitting.search import Fold, Search, Trial
-from model_core.judging.leaks import leak_warnings
+from model_core.judging.leaks import leak_notices
 from model_core.judging.metrics import summarise
 from model_core.model import Model
+from model_core.notices import Notice
 from model_core.options import Budget, TrainOptions
 from model_core.reports import FitReport, Metrics, Progress, Report, SearchPoint
 from model_core.solvers.result import Fit
@@ -82,16 +83,15 @@ def train_on(
     model = Model(
         dataset.table.schema, dataset.classes, encoders, theta, shares, final.likelihood, curve
     )
-    warnings = list(examples.warnings)
+    notices = list(examples.notices)
     constants = checks.constant_columns(encoders)
     if constants:
-        warnings.append(
-            f"Column {quote_some(constants, len(constants))} is constant, and has no effect."
-        )
-    warnings += final.warnings + _fit_warnings(final.fit)
+        message = f"Column {quote_some(constants, len(constants))} is constant, and has no effect."
+        notices.append(Notice("constant_column", message, constants[0]))
+    notices += final.notices + _fit_notices(final.fit)
     if options.validate:
-        warnings += _validation_warnings(metrics) + leak_warnings(dataset)
-        warnings += _survey_warnings(dataset) if are_counts(dataset.weights) else []
+        notices += _validation_notices(metrics) + leak_notices(dataset)
+        notices += _survey_notices(dataset) if are_counts(dataset.weights) else []
     return model, Report(
         classes=dataset.classes,
         n_rows=examples.n_rows,
@@ -100,7 +100,7 @@ def train_on(
         metrics=metrics,
         search=sorted(search, key=lambda point: point.l2),
         constant_columns=constants,
-        warnings=warnings,
+        notices=notices,
     )
 
 
@@ -143,18 +143,22 @@ def _fit_report(
     )
 
 
-def _fit_warnings(fit: Fit) -> list[str]:
+def _fit_notices(fit: Fit) -> list[Notice]:
     if fit.stop == "iteration_limit":
         return [
-            f"The fit did not converge within max_iter={fit.n_iterations}. "
-            "Raise it, or leave it and `solver` out."
+            Notice(
+                "not_converged",
+                f"The fit did not converge within max_iter={fit.n_iterations}. "
+                "Raise it, or leave it and `solver` out.",
+            )
         ]
     if fit.stop == "stalled":
-        return ["The fit did not converge: rounding hides any further progress. Raise l2 or tol."]
+        message = "The fit did not converge: rounding hides any further progress. Raise l2 or tol."
+        return [Notice("not_converged", message)]
     return []
 
 
-def _survey_warnings(dataset: Dataset) -> list[str]:
+def _survey_notices(dataset: Dataset) -> list[Notice]:
     """Counts come from rows that repeat. Rows with measurements or prose seldom do."""
     table = dataset.table
     if len(dataset) < 50 or np.median(dataset.weights) < 10:
@@ -162,24 +166,27 @@ def _survey_warnings(dataset: Dataset) -> list[str]:
     some = table.numbers[:1000]
     if not table.texts and 2 * len(np.unique(some, axis=0)) <= len(some):
         return []
-    return [
+    message = (
         "Whole-number weights are counts of repeated rows, so copies of a row are both trained on "
         "and held out. If these are survey weights, the metrics are too good and l2 is too small: "
         "divide the weights by their mean, and train again."
-    ]
+    )
+    return [Notice("survey_weights", message)]
 
 
-def _validation_warnings(metrics: Metrics | None) -> list[str]:
+def _validation_notices(metrics: Metrics | None) -> list[Notice]:
     if metrics is None:
-        return ["Every class has one row, so nothing could be validated."]
-    warnings = []
+        return [Notice("not_validated", "Every class has one row, so nothing could be validated.")]
+    notices = []
     if unseen := [entry.label for entry in metrics.per_class if not entry.support]:
-        warnings.append(
-            f"Class {quote_some(unseen, len(unseen))} has too few rows to hold any out, "
-            "so it could not be validated."
+        notices.append(
+            Notice(
+                "class_not_validated",
+                f"Class {quote_some(unseen, len(unseen))} has too few rows to hold any out, "
+                "so it could not be validated.",
+            )
         )
     if (metrics.log_loss or 0) >= (metrics.baseline_log_loss or np.inf):
-        warnings.append(
-            "On held-out rows the model does no better than answering with the class shares."
-        )
-    return warnings
+        message = "On held-out rows the model does no better than answering with the class shares."
+        notices.append(Notice("no_better_than_baseline", message))
+    return notices

@@ -1,16 +1,15 @@
 """What an encoder produces: named features, their values, and notes on doubtful rows."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from model_core.arrays import Indices, Mask, Matrix, Vector
-from model_core.errors import MOST_NAMED_ROWS, name_rows
+from model_core.notices import MOST_NAMED_ROWS, Notice
 from model_core.table import Table
-
-Doubt: TypeAlias = Literal["gap", "unseen", "far", "no_words"]
 
 
 class Feature(NamedTuple):
@@ -43,36 +42,26 @@ class SparseRows:
 
 Encoded: TypeAlias = Matrix | SparseRows
 
-_DOUBTS: dict[Doubt, str] = {
-    "gap": "a gap where training had none, so a typical value was assumed",
-    "unseen": "a category that training never saw, or saw too rarely to learn from",
-    "far": "a value far outside the training data, so the confidence means little",
-    "no_words": "no word that the model knows",
-}
-
 
 class Notes:
     """Rows whose answer deserves a warning."""
 
     def __init__(self) -> None:
-        self._found: dict[tuple[str, Doubt], Mask] = {}
+        self._found: dict[tuple[str, str], Mask] = {}
 
-    def add(self, column: str, doubt: Doubt, rows: Mask) -> None:
+    def add(self, column: str, doubt: str, rows: Mask) -> None:
+        """`doubt` is a key of `notices.DOUBTS`."""
         if rows.any():
             self._found[column, doubt] = rows | self._found.get((column, doubt), False)
 
-    def warnings(self, table: Table, most: int = 20) -> list[str]:
-        if not self._found:
-            return [*table.warnings]
-        found = list(self._found.items())
-        warnings = [
-            f"{_rows_of(table, np.flatnonzero(rows))}, column {column[:60]!r}: {_DOUBTS[doubt]}."
-            for (column, doubt), rows in found[:most]
-        ]
-        if len(found) > most:
-            warnings.append(f"There are {len(found) - most:,} more warnings like these.")
-        return [*table.warnings, *warnings]
-
-
-def _rows_of(table: Table, rows: Indices) -> str:
-    return name_rows([table.row_number(row) for row in rows[:MOST_NAMED_ROWS].tolist()], len(rows))
+    def notices(self, table: Table, most: int = 20) -> list[Notice]:
+        notices = [*table.notices]
+        for (column, doubt), mask in islice(self._found.items(), most):
+            rows = np.flatnonzero(mask)
+            first = list(map(table.row_number, rows[:MOST_NAMED_ROWS]))
+            notices.append(Notice.of_doubt(doubt, column, first, len(rows)))
+        if (n_more := len(self._found) - most) > 0:
+            notices.append(
+                Notice("more_notices", f"There are {n_more:,} more warnings like these.")
+            )
+        return notices

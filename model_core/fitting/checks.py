@@ -10,6 +10,7 @@ from model_core.errors import InvalidData, TooLarge, quote, quote_some
 from model_core.features import Encoders
 from model_core.features.categories import CategoryEncoder
 from model_core.features.numbers import NumberEncoder
+from model_core.notices import Notice
 from model_core.options import Budget, TrainOptions
 from model_core.table import Dataset, Label, position_of
 
@@ -34,8 +35,8 @@ def check_weights(weights: Vector) -> None:
 
 def weigh_classes(
     classes: list[Label], totals: Vector, options: TrainOptions
-) -> tuple[Vector, list[str]]:
-    """Each class's own weight, given its rows' total: 0 for one to drop. And warnings."""
+) -> tuple[Vector, list[Notice]]:
+    """Each class's own weight, given its rows' total: 0 for one to drop. And notices."""
     factors = np.ones(len(classes))
     if options.class_weight is not None and not isinstance(options.class_weight, str):
         for label, factor in options.class_weight.items():
@@ -53,7 +54,7 @@ def weigh_classes(
         factors[has_weight] = totals.sum() / (len(kept) * totals[has_weight])
     dropped = [label for label, has in zip(classes, has_weight, strict=True) if not has]
     warning = f"Class {quote_some(dropped, len(dropped))} has no weight, and was dropped."
-    return factors * has_weight, [warning] if dropped else []
+    return factors * has_weight, [Notice("weightless_class", warning)] if dropped else []
 
 
 def with_weight(dataset: Dataset, class_weights: Vector) -> Dataset:

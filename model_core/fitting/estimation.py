@@ -11,6 +11,7 @@ from model_core.fitting.problem import Problem
 from model_core.loss.objective import Objective
 from model_core.loss.penalty import centred
 from model_core.loss.rows import LocalRows
+from model_core.notices import Notice
 from model_core.options import TrainOptions
 from model_core.solvers import newton, solve
 from model_core.solvers.result import Fit, OnIteration
@@ -23,7 +24,7 @@ _INFERENCE_TOL = 1e-12  # an objective within 1e-6 still leaves coefficients 1e-
 class Estimate:
     fit: Fit
     likelihood: Likelihood
-    warnings: list[str]
+    notices: list[Notice]
 
 
 def estimate(
@@ -76,7 +77,8 @@ def _unpenalised(
     theta = np.zeros((len(kept), n_classes))
     theta[kept] = centred(fit.theta)
     fit = Fit(theta, "separated" if separation else fit.stop, fit.values)
-    return Estimate(fit, summary, [warning for warning in (separation, collinear) if warning])
+    messages = {"separated": separation, "collinear": collinear}
+    return Estimate(fit, summary, [Notice(code, text) for code, text in messages.items() if text])
 
 
 def _why_no_inference(fit: Fit, options: TrainOptions, is_small: bool) -> str | None:

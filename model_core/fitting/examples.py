@@ -12,6 +12,7 @@ from model_core.fitting.problem import Problem, WeightRange, fit_encoders, needs
 from model_core.fitting.search import Fold
 from model_core.fitting.splits import held_out_weights
 from model_core.loss.block import Block
+from model_core.notices import Notice
 from model_core.options import Budget, TrainOptions
 from model_core.table import Dataset, are_counts
 
@@ -30,7 +31,7 @@ class Examples(Protocol):
     class_totals: Vector  # of the caller's weights
     class_weights: Vector  # what the option class_weight multiplies them by
     weights_are_counts: bool
-    warnings: list[str]
+    notices: list[Notice]
 
     def folds(self, encoders: Encoders) -> list[Fold]:
         """Several folds, one holdout, or none if no row can be held out."""
@@ -44,7 +45,7 @@ class LocalExamples:
         checks.check_classes(dataset.classes, budget)
         checks.check_weights(dataset.weights)
         totals = np.bincount(dataset.targets, dataset.weights, len(dataset.classes)).astype(float)
-        factors, self.warnings = checks.weigh_classes(dataset.classes, totals, options)
+        factors, self.notices = checks.weigh_classes(dataset.classes, totals, options)
         self.dataset = checks.with_weight(dataset, factors)
         self.n_rows = len(self.dataset)
         self.class_totals, self.class_weights = totals[factors > 0], factors[factors > 0]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from model_core.errors import quote
+from model_core.notices import Notice
 from model_core.table import Dataset
 
 _FEWEST_ROWS, _MOST_ROWS = 50, 4000
@@ -11,7 +12,7 @@ _FEWEST_ROWS, _MOST_ROWS = 50, 4000
 _LEFT_BY_CATEGORY, _LEFT_BY_NUMBER = 0.2, 0.02
 
 
-def leak_warnings(dataset: Dataset) -> list[str]:
+def leak_notices(dataset: Dataset) -> list[Notice]:
     """Sort the rows by one column: if neighbours nearly always share a label, it is suspect."""
     schema = dataset.table.schema
     if len(dataset) < _FEWEST_ROWS or len(schema.columns) < 2 or not schema.named:
@@ -37,7 +38,11 @@ def leak_warnings(dataset: Dataset) -> list[str]:
         if left - unavoidable <= bar * (disorder - unavoidable):
             suspects.append(column.name)
     return [
-        f"Column {quote(name)} alone all but gives the label away, so it may be a leak. "
-        "If it is not known when you predict, train again with it in `ignore`."
+        Notice(
+            "leak",
+            f"Column {quote(name)} alone all but gives the label away, so it may be a leak. "
+            "If it is not known when you predict, train again with it in `ignore`.",
+            name,
+        )
         for name in suspects[:5]
     ]

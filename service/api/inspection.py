@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
+from model_core.notices import render
 from model_core.table import ColumnType, Label
 from service.api import examples
 from service.api.parameters import combine, from_query
@@ -12,6 +13,7 @@ from service.columns import ColumnOptions, cells, inference, labelled, read_trai
 from service.columns.reader import Reader
 from service.formats import MatrixData, RawMatrix, RawTable, ReadOptions, RowsData, Upload, decode
 from service.formats.raw import Cells, as_list
+from service.registry.report import NoticeFields
 from service.server.exchange import Exchange, Reply
 from service.server.openapi import data_body, object_of
 from service.server.routing import Router, run_on_body
@@ -42,6 +44,7 @@ class Inspection(BaseModel):
     columns: list[InspectedColumn]
     classes: list[ClassCount] | None = Field(description="Null if there is no target.")
     warnings: list[str]
+    notices: list[NoticeFields]
 
 
 @router.direct(
@@ -79,7 +82,7 @@ def _inspect(upload: Upload, call: Call, place: Place) -> Reply:
 
 
 def _without_target(data: RawTable, options: ColumnOptions) -> Inspection:
-    table, warnings = labelled.only_examples(data)
+    table, notices = labelled.only_examples(data)
     reader, columns = Reader(table, options, training=True), []
     for name, values in table.columns.items():
         # One of two columns will be the target, which leaves the other alone.
@@ -92,7 +95,7 @@ def _without_target(data: RawTable, options: ColumnOptions) -> Inspection:
         source=data.source,
         columns=columns,
         classes=None,
-        warnings=[*warnings, *table.warnings],
+        **render([*notices, *table.notices]),
     )
 
 
@@ -112,7 +115,7 @@ def _as_training(data: RawTable | RawMatrix, options: ColumnOptions) -> Inspecti
         source=read.source,
         columns=[InspectedColumn(**found[n], sample=_sample(c)) for n, c in table.columns.items()],
         classes=[ClassCount(label=c, rows=n) for c, n in zip(dataset.classes, counts, strict=True)],
-        warnings=read.warnings,
+        **render(read.notices),
     )
 
 

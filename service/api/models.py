@@ -10,6 +10,7 @@ from pydantic_core import from_json
 
 from model_core.coefficients import coefficient_table
 from model_core.errors import InvalidData, SoftmaxError, quote
+from model_core.notices import Notice
 from service.api.parameters import (
     CoefficientOptions,
     Options,
@@ -120,7 +121,8 @@ def get_coefficients(upload: Upload, call: Call, place: Place) -> Reply:
     }
     if not is_json:
         body = write_csv(list(columns), list(columns.values()))
-        return file_reply(version, body, CSV, [table.reason] if table.reason else [])
+        notices = [Notice("no_standard_errors", table.reason)] if table.reason else []
+        return file_reply(version, body, CSV, notices)
     end = options.offset + len(table.coefficients)
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     page = {"next_offset": end if end < table.total else None, "coefficients": rows}

@@ -88,7 +88,7 @@ def infer(upload: Upload, call: Call, place: Place) -> Reply:
     classes, wanted = version.model.classes, request.outputs or ALL_OUTPUTS
     numbers = len(classes) * sum(output.name == "predict_proba" for output in wanted)
     rows = tensors.as_rows(arrays, version.layout)
-    probabilities, warnings = score(rows, version, options, place, numbers=numbers, labels=1)
+    probabilities, notices = score(rows, version, options, place, numbers=numbers, labels=1)
 
     winners, label_type = probabilities.argmax(axis=1), LABEL_TYPES[type(classes[0])]
     labels = np.array(classes, dtype=tensors.DTYPES.get(label_type, object))
@@ -104,7 +104,7 @@ def infer(upload: Upload, call: Call, place: Place) -> Reply:
     ]
     # KServe's client drops `model_version`, so `parameters` repeats it.
     notes = {"version": str(version.number)} | (
-        {"warnings": " ".join(warnings)} if warnings else {}
+        {"warnings": " ".join(notice.message for notice in notices)} if notices else {}
     )
     document = {"model_name": version.name, "model_version": notes["version"], "parameters": notes}
     body, json_length = tensors.write_reply(

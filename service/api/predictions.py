@@ -45,7 +45,7 @@ def predict(upload: Upload, call: Call, place: Place) -> Reply:
     threshold, k = _threshold(version, options), min(options.top_k or 0, len(classes))
     if kind == NPY and (k or threshold is not None):
         raise _not_for_npy()
-    probabilities, warnings = score(data, version, options, place, numbers=1 + k, labels=1 + k)
+    probabilities, notices = score(data, version, options, place, numbers=1 + k, labels=1 + k)
 
     winners, confidence = probabilities.argmax(axis=1), np.maximum.reduce(probabilities, axis=1)
     labels: list[Label | None] = [classes[winner] for winner in winners.tolist()]
@@ -55,12 +55,12 @@ def predict(upload: Upload, call: Call, place: Place) -> Reply:
         for row in np.flatnonzero(confidence < threshold).tolist():
             labels[row] = None
     if kind == JSON:
-        reply = json_reply(version, fields | _top(probabilities, classes, k), warnings)
+        reply = json_reply(version, fields | _top(probabilities, classes, k), notices)
     elif kind == CSV:
         columns = {"prediction": labels, "confidence": confidence}
-        reply = file_reply(version, _csv(columns, _top(probabilities, classes, k)), CSV, warnings)
+        reply = file_reply(version, _csv(columns, _top(probabilities, classes, k)), CSV, notices)
     else:
-        reply = file_reply(version, write_npy(np.array(classes)[winners]), NPY, warnings)
+        reply = file_reply(version, write_npy(np.array(classes)[winners]), NPY, notices)
     reply.predicted = tally(winners, classes)
     return reply
 
@@ -82,24 +82,24 @@ def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
     k = min(options.top_k, len(classes)) if options.top_k else 0
     if kind == NPY and k:
         raise _not_for_npy()
-    probabilities, warnings = score(
+    probabilities, notices = score(
         data, version, options, place, numbers=k or len(classes), labels=k
     )
 
     if kind == NPY:
-        reply = file_reply(version, write_npy(probabilities), NPY, warnings)
+        reply = file_reply(version, write_npy(probabilities), NPY, notices)
     elif k:
         top = _top(probabilities, classes, k)
         reply = (
-            json_reply(version, top, warnings)
+            json_reply(version, top, notices)
             if kind == JSON
-            else file_reply(version, _csv({}, top), CSV, warnings)
+            else file_reply(version, _csv({}, top), CSV, notices)
         )
     elif kind == JSON:
-        reply = json_reply(version, {"classes": classes, "probabilities": probabilities}, warnings)
+        reply = json_reply(version, {"classes": classes, "probabilities": probabilities}, notices)
     else:
         header = list(map(label_text, classes))
-        reply = file_reply(version, write_csv(header, list(probabilities.T)), CSV, warnings)
+        reply = file_reply(version, write_csv(header, list(probabilities.T)), CSV, notices)
     reply.predicted = tally(probabilities.argmax(axis=1), classes)
     return reply
 

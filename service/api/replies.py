@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from model_core.notices import Notice, render
 from service.registry import Version
 from service.server.exchange import JSON, Header, Reply
 from service.server.scheduler import Call
@@ -18,7 +20,7 @@ from service.server.scheduler import Call
 CSV = b"text/csv; charset=utf-8"
 NPY = b"application/x-npy"
 NPZ = b"application/x-npz"
-WARNING_HEADER_BYTES = 2000  # proxies refuse long headers
+NOTICE_HEADER_BYTES = 3400  # proxies refuse long headers
 
 
 def wanted(call: Call, *others: bytes) -> bytes:
@@ -26,27 +28,42 @@ def wanted(call: Call, *others: bytes) -> bytes:
     return _negotiate(call.fields.get(b"accept", b""), others)
 
 
-def json_reply(version: Version, fields: dict[str, Any], warnings: Sequence[str] = ()) -> Reply:
+def json_reply(version: Version, fields: dict[str, Any], notices: Sequence[Notice] = ()) -> Reply:
     document = {"model": version.name, "version": version.number, **fields}
-    if warnings:
-        document["warnings"] = warnings
+    if notices:
+        document |= render(notices)
     body = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
     return Reply(body, model=version.name, version=version.number)
 
 
-def file_reply(version: Version, body: bytes, kind: bytes, warnings: Sequence[str] = ()) -> Reply:
-    """A file has no room for the version or the warnings, so headers carry them."""
+def file_reply(version: Version, body: bytes, kind: bytes, notices: Sequence[Notice] = ()) -> Reply:
+    """A file has no room for the version or the notices, so headers carry them."""
     headers: list[Header] = [
         (b"softmax-model", version.name.encode()),
         (b"softmax-version", b"%d" % version.number),
         (b"x-content-type-options", b"nosniff"),
     ]
-    if warnings:
-        shown = [warning[:150] if not warning.isascii() else warning[:400] for warning in warnings]
-        while len(text := json.dumps(shown)) > WARNING_HEADER_BYTES and len(shown) > 1:
-            shown.pop()
-        headers.append((b"softmax-warnings", text.replace("\x7f", "\\u007f").encode()))
+    if notices:
+        headers += _notice_headers(notices)
     return Reply(body, kind, headers, model=version.name, version=version.number)
+
+
+def _notice_headers(notices: Sequence[Notice]) -> list[Header]:
+    """As many as fit. A header holds only ASCII, in which other letters take six bytes or more."""
+
+    def clipped(text: str) -> str:
+        return text[: 400 if text.isascii() else 120]
+
+    shown = [
+        replace(n, message=clipped(n.message), column=n.column and clipped(n.column))
+        for n in notices
+    ]
+    while len(json.dumps(lists := render(shown))) > NOTICE_HEADER_BYTES and len(shown) > 1:
+        shown.pop()
+    return [
+        (f"softmax-{name}".encode(), json.dumps(items).replace("\x7f", "\\u007f").encode())
+        for name, items in lists.items()
+    ]
 
 
 def write_npy(array: NDArray[Any]) -> bytes:

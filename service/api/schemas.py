@@ -6,12 +6,14 @@ from pydantic import BaseModel, Field
 
 from model_core.reports import Difference, Disagreement, Explanation, Metrics
 from model_core.table import Label
+from service.registry.report import NoticeFields
 
 
 class Answer(BaseModel):
     model: str
     version: int
     warnings: list[str] = Field([], description="Present when there are any.")
+    notices: list[NoticeFields] = Field([], description="One for each of `warnings`, as data.")
 
 
 class Ranked(Answer):
@@ -57,6 +59,7 @@ class VersionComparison(BaseModel):
     disagreements: list[Disagreement] = Field(description="The first 1,000.")
     dropped_rows: int
     warnings: list[str] = Field([], description="Present only when there are any.")
+    notices: list[NoticeFields] = Field([], description="One for each of `warnings`, as data.")
 
 
 class Theta(Answer):

@@ -6,6 +6,7 @@ import numpy as np
 
 from model_core.arrays import Indices, Matrix
 from model_core.errors import InvalidData
+from model_core.notices import Notice
 from model_core.table import Label, Table
 from service.api.parameters import RowOptions, combine, from_query
 from service.columns import parse
@@ -42,8 +43,8 @@ def score(
     *,
     numbers: int,
     labels: int,
-) -> tuple[Matrix, list[str]]:
-    """Probabilities and warnings, for a reply with this many numbers and labels in each row."""
+) -> tuple[Matrix, list[Notice]]:
+    """Probabilities and notices, for a reply with this many numbers and labels in each row."""
     n_rows, classes = len(data), version.model.classes
     if labels and n_rows > 1:
         labels *= label_size(classes)

@@ -9,6 +9,7 @@ import orjson
 from model_core import evaluation
 from model_core import explain as explaining
 from model_core.errors import InvalidData, quote
+from model_core.notices import render
 from model_core.table import Dataset
 from service.api import examples
 from service.api.parameters import CompareOptions, EvaluateOptions, ExplainOptions, LabelOptions
@@ -53,8 +54,8 @@ def explain(upload: Upload, call: Call, place: Place) -> Reply:
         effort=CONTRIBUTION_EFFORT * parts + len(data) * len(model.classes),
     )
     rows = read_rows(data, version, options)
-    explanations, warnings = explaining.explain(model, rows, options.against, options.top_words)
-    return json_reply(version, {"explanations": explanations}, warnings)
+    explanations, notices = explaining.explain(model, rows, options.against, options.top_words)
+    return json_reply(version, {"explanations": explanations}, notices)
 
 
 @router.work(
@@ -69,8 +70,8 @@ def evaluate(upload: Upload, call: Call, place: Place) -> Reply:
     data, options = read_request(upload, call, place, EvaluateOptions)
     version = place.load(options.model, options.version)
     rows, dropped = _labelled_rows(data, version, options, place)
-    metrics, warnings = evaluation.evaluate(version.model, rows)
-    return json_reply(version, {"metrics": metrics, "dropped_rows": dropped}, warnings)
+    metrics, notices = evaluation.evaluate(version.model, rows)
+    return json_reply(version, {"metrics": metrics, "dropped_rows": dropped}, notices)
 
 
 @router.work(
@@ -108,8 +109,8 @@ def compare(upload: Upload, call: Call, place: Place) -> Reply:
         "disagreements": result.disagreements,
         "dropped_rows": dropped,
     }
-    if result.warnings:
-        document["warnings"] = result.warnings
+    if result.notices:
+        document |= render(result.notices)
     return Reply(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY), model=first.name)
 
 

@@ -6,6 +6,7 @@ import json
 from itertools import islice
 from typing import IO, Any
 
+from model_core.notices import Notice
 from service.cli.arguments import Query
 from service.cli.connection import Connection
 from service.cli.failures import Failure
@@ -26,7 +27,7 @@ class Answers:
         self._service, self._route, self._query, self._output = service, route, dict(query), output
         self._as_json = as_json
         self._has_header = False
-        self._of_witnesses: list[str] | None = None
+        self._of_witnesses: list[Notice] | None = None
         self.warnings = Warnings()
 
     def of_file(self, source: Source) -> None:
@@ -42,27 +43,31 @@ class Answers:
             self._of_witnesses = self._answer(
                 body | {"content": piece.witnesses_alone}, piece.options, 0
             )
-        self.warnings.add([*piece.warnings, *warnings], piece, self._of_witnesses or ())
+        self.warnings.add([*piece.notices, *warnings], piece, self._of_witnesses or ())
 
     def _answer(
         self, body: dict[str, Any], options: dict[str, str], n_rows: int | None
-    ) -> list[str]:
+    ) -> list[Notice]:
         """Write the answers to the first `n_rows` of a body, and return its warnings."""
         request = body | {"params": self._query | options}
         if self._as_json:
             reply = self._service.call("POST", self._route, **request)
-            version, warnings = reply["version"], reply.get("warnings", [])
+            version = reply["version"]
             text = _json_lines(reply, n_rows)
         else:
             request["headers"] = body["headers"] | {"accept": "text/csv"}
             response = self._service.send("POST", self._route, **request)
             if not (version := response.headers.get("softmax-version")):
                 raise self._service.stranger(response)
-            warnings = json.loads(response.headers.get("softmax-warnings", "[]"))
+            reply = {
+                name: json.loads(response.headers.get(f"softmax-{name}", "[]"))
+                for name in ("warnings", "notices")
+            }
             text = self._csv(response.text, n_rows)
         self._query["version"] = [str(version)]  # a promotion must not change models halfway
         self._output.write(text.encode())
-        return list(warnings)
+        said = zip(reply.get("warnings", ()), reply.get("notices", ()), strict=False)
+        return [Notice(message=message, **fields) for message, fields in said]
 
     def _csv(self, reply: str, n_rows: int | None) -> str:
         if n_rows is None:

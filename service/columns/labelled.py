@@ -9,6 +9,7 @@ import polars as pl
 
 from model_core.arrays import Indices, Matrix
 from model_core.errors import InvalidData, quote, quote_some
+from model_core.notices import MOST_NAMED_ROWS, Notice
 from service.columns import bulk, cells, names
 from service.formats import RawMatrix, RawTable
 from service.formats.limits import require_few_columns
@@ -67,24 +68,36 @@ def labelled_rows(targets: Indices, target: str) -> Indices:
     return rows
 
 
+def unlabelled(target: str, count: int) -> Notice:
+    message = f"Dropped {count:,} row{'s' * (count != 1)} with no label in {quote(target)}."
+    return Notice("unlabelled_rows", message, target, count=count)
+
+
 def as_table(matrix: Matrix, titles: list[str], source: dict[str, Any]) -> RawTable:
     require_few_columns(len(titles))
     columns = matrix.T.tolist() if len(matrix) < MANY_ROWS else map(pl.Series, matrix.T)
     return RawTable(dict(zip(titles, columns, strict=True)), source)
 
 
-def only_examples(table: RawTable) -> tuple[RawTable, list[str]]:
+def only_examples(table: RawTable) -> tuple[RawTable, list[Notice]]:
     """A file without its totals row, or the headers that joining several files leaves in it."""
     if not table.written or len(table) < 3:
         return table, []
     headers = _repeated_headers(table)
-    warnings = [f"Dropped row {row + 1:,}, which repeats the header." for row in headers[:3]]
+    notices = []
+    if headers:
+        rows = tuple(map(table.row_number, headers[:MOST_NAMED_ROWS]))
+        more = f", and {len(headers) - 1:,} more like it" * (len(headers) > 1)
+        message = f"Dropped row {rows[0]:,}, which repeats the header{more}."
+        notices.append(Notice("repeated_header", message, rows=rows, count=len(headers)))
     if totals := _totals_and_footer(table):
         footer = ", and the notes below it" * (len(totals) > 1)
-        warnings.append(f"Dropped row {totals[0] + 1:,}, which holds totals{footer}.")
-    if not warnings:
+        rows = tuple(map(table.row_number, totals))
+        message = f"Dropped row {rows[0]:,}, which holds totals{footer}."
+        notices.append(Notice("totals_row", message, rows=rows, count=len(rows)))
+    if not notices:
         return table, []
-    return table.take(np.delete(np.arange(len(table)), headers + totals)), warnings
+    return table.take(np.delete(np.arange(len(table)), headers + totals)), notices
 
 
 def _repeated_headers(table: RawTable) -> list[int]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from model_core.arrays import Indices
 from model_core.errors import InvalidData, quote, quote_some
+from model_core.notices import Notice
 from model_core.table import Label
 from service.columns import cells, spellings
 from service.columns.reader import Reader
@@ -20,19 +21,22 @@ _TYPE_NAMES = {str: "a string", int: "an integer", bool: "a boolean"}
 
 def read_labels(
     reader: Reader, name: str, *, exact: bool
-) -> tuple[list[Label], Indices, list[str]]:
-    """The classes, each row's place among them (-1 for none), and warnings.
+) -> tuple[list[Label], Indices, list[Notice]]:
+    """The classes, each row's place among them (-1 for none), and notices.
 
     Unless they are `exact`, spellings of one label are merged.
     """
     found, codes = reader.distinct(name)
     labels = _labels(reader, name, found)
-    warnings = []
+    notices = []
     if reader.table.written and reader.has_na_for_gaps(name):
         labels = [None if label == "NA" else label for label in labels]
     if reader.table.written and len(set(labels) - _NO_LABEL - {None}) > 1:
         nulls = sorted(_NO_LABEL.intersection(labels))
-        warnings += [f"Column {quote(name)}: {quote(null)} is read as no label." for null in nulls]
+        notices += [
+            Notice.of_column("read_as_no_label", name, f"{quote(null)} is read as no label.")
+            for null in nulls
+        ]
         labels = [None if label in nulls else label for label in labels]
     if reader.table.written and _are_numbers(labels):
         labels = [None if cells.is_gap(label) else label for label in labels]
@@ -46,21 +50,29 @@ def read_labels(
             plain = {label: cells.without_zero_fraction(label) for label in counts}
             merged |= {old: new for old, new in plain.items() if new != old and new in counts}
         labels = [merged.get(label, label) for label in labels]
-        warnings += spellings.report(name, merged)
+        notices += spellings.report(name, merged)
     classes, targets = _index(_as_integers(labels) if reader.table.written else labels, codes)
     if doubtful := [label for label in classes if str(label) in cells.NEVER_VALUES | {"NA"}]:
-        warnings.append(
-            f"Column {quote(name)}: {quote(doubtful[0])} is taken as a class. "
-            "If it means no label, leave those cells empty."
+        notices.append(
+            Notice.of_column(
+                "doubtful_class",
+                name,
+                f"{quote(doubtful[0])} is taken as a class. "
+                "If it means no label, leave those cells empty.",
+            )
         )
     keys = {c: meaning_of(c) if exact else c.casefold() for c in classes if isinstance(c, str)}
     repeats = Counter(keys.values())
     if alike := [label for label, key in keys.items() if repeats[key] > 1]:
-        warnings.append(
-            f"Column {quote(name)}: {quote_some(alike, len(alike))} are kept apart, though some "
-            "differ only in case or spacing. If they are one class, spell it one way."
+        notices.append(
+            Notice.of_column(
+                "similar_classes",
+                name,
+                f"{quote_some(alike, len(alike))} are kept apart, though some "
+                "differ only in case or spacing. If they are one class, spell it one way.",
+            )
         )
-    return classes, targets, warnings
+    return classes, targets, notices
 
 
 def match_labels(reader: Reader, name: str, known: list[Label]) -> tuple[list[Label], Indices]:

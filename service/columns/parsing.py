@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from model_core.errors import InvalidData, quote, quote_some
+from model_core.notices import Notice
 from model_core.table import Dataset, Label, Table
 from service.columns import cells, labelled, names
 from service.columns.labels import match_labels
@@ -20,9 +21,10 @@ from service.formats.raw import pack
 
 Absent: TypeAlias = Literal["error", "impute"]
 
-_BY_POSITION = (
+_BY_POSITION = Notice(
+    "columns_by_position",
     "The model was trained without column names, so these columns are taken by position, "
-    "whatever their names. Train with feature_names to match them by name."
+    "whatever their names. Train with feature_names to match them by name.",
 )
 
 
@@ -35,7 +37,7 @@ def parse(
         if fits and (titles is None or titles == layout.names):
             return Table(layout.table_schema, data.X)
         if fits and titles and _by_position(titles, layout):
-            return Table(layout.table_schema, data.X, warnings=[_BY_POSITION])
+            return Table(layout.table_schema, data.X, notices=[_BY_POSITION])
         data = labelled.as_table(data.X, titles or _positions(data, layout, model), data.source)
     return Reader(_select(data, layout, absent, model), options).read(layout)
 
@@ -129,7 +131,7 @@ def _select(table: RawTable, layout: Layout, absent: Absent, model: str) -> RawT
 def _name_by_position(table: RawTable, layout: Layout) -> RawTable:
     """A data frame's index, which has no heading, takes no position."""
     columns = {name: c for name, c in table.columns.items() if name != UNNAMED.format(0)}
-    titles, ours, warnings = list(columns), layout.positions or layout.names, table.warnings
+    titles, ours, notices = list(columns), layout.positions or layout.names, table.notices
     has_order = table.source.get("format") not in ("json", "jsonl", None)
     if len(titles) != len(ours) or not has_order:
         return table
@@ -143,8 +145,8 @@ def _name_by_position(table: RawTable, layout: Layout) -> RawTable:
                 "names. If the file has no header, set header_row=0.",
                 "missing_header",
             )
-        warnings = warnings if counted else [*warnings, _BY_POSITION]
-    return replace(table, columns=dict(zip(ours, columns.values(), strict=True)), warnings=warnings)
+        notices = notices if counted else [*notices, _BY_POSITION]
+    return replace(table, columns=dict(zip(ours, columns.values(), strict=True)), notices=notices)
 
 
 def _absence(

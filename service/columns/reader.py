@@ -11,6 +11,7 @@ import polars as pl
 
 from model_core.arrays import Indices, Mask, Matrix, Vector
 from model_core.errors import InvalidData, quote
+from model_core.notices import Notice
 from model_core.table import Categories, Column, Table
 from service.columns import bulk, cells
 from service.columns.layout import Layout
@@ -40,7 +41,7 @@ class Reader:
         # The notation that the table turned out to have; set by `read`.
         self.decimal: str | None = None
         self.date_order: str | None = None
-        self._warnings = table.warnings
+        self._notices = table.notices
         self._readings: dict[tuple[str, str, str], Readings] = {}
         self._distinct: dict[str, bulk.Distinct] = {}
 
@@ -66,7 +67,7 @@ class Reader:
             blocks = vectors | dict(zip(numbers, matrix.T[:, :, None], strict=True))
             matrix = np.hstack([blocks[name] for name in schema.spans])
         days = self._dates(dates, layout) if dates else {}
-        return Table(schema, matrix, categories, days, texts, warnings=self._warnings)
+        return Table(schema, matrix, categories, days, texts, notices=self._notices)
 
     def readings(self, name: str, notation: Notation, unit: str = "") -> Readings:
         key = (name, notation.option, unit)
@@ -180,10 +181,13 @@ class Reader:
             rows = np.flatnonzero(np.isinf(DATES.read(column, trained, "")))
             witnesses.update(bulk.distinct(take(column, rows)).cells)
         if len(witnesses) == 1:
-            self._warnings = [
-                *self._warnings,
-                f"Only {quote(witnesses.pop())} shows that the dates are not written as in "
-                f"training, and all are read as {self.date_order}. If it is a slip, mend it.",
+            self._notices = [
+                *self._notices,
+                Notice(
+                    "lone_date_witness",
+                    f"Only {quote(witnesses.pop())} shows that the dates are not written as in "
+                    f"training, and all are read as {self.date_order}. If it is a slip, mend it.",
+                ),
             ]
 
     def _settle(

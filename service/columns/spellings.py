@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 from model_core.errors import quote
+from model_core.notices import Notice
 from service.columns.cells import tidy
 
 _WORD = re.compile(
@@ -63,12 +64,13 @@ def merge(counts: Mapping[str, int]) -> dict[str, str]:
     return merged
 
 
-def report(name: str, merged: Mapping[str, str]) -> list[str]:
+def report(name: str, merged: Mapping[str, str]) -> list[Notice]:
     changes = [f"{quote(old)} as {quote(new)}" for old, new in merged.items() if old != new]
     if not changes:
         return []
     more = f" and {len(changes) - 3:,} more" if len(changes) > 3 else ""
-    return [f"Column {quote(name)}: merged spellings, reading {', '.join(changes[:3])}{more}."]
+    text = f"merged spellings, reading {', '.join(changes[:3])}{more}."
+    return [Notice.of_column("merged_spellings", name, text)]
 
 
 def _key(level: str) -> str:

@@ -9,6 +9,7 @@ import polars as pl
 
 from model_core.arrays import Indices
 from model_core.errors import InvalidData, quote, quote_some
+from model_core.notices import Notice
 from model_core.table import Column, ColumnType, Dataset, Schema, Table
 from service.columns import inference, keys, labelled, labels, names, spellings
 from service.columns.inference import Finding
@@ -25,7 +26,7 @@ class TrainingData:
     dataset: Dataset
     layout: Layout
     columns: list[dict[str, Any]]  # each one's name, type (or "ignored") and reason
-    warnings: list[str]
+    notices: list[Notice]
     dropped_rows: (
         int  # those with no label, totals, repeated headers, and incomplete ones if missing=drop
     )
@@ -35,10 +36,10 @@ class TrainingData:
 def read_training(data: RawTable | RawMatrix, options: ColumnOptions) -> TrainingData:
     if isinstance(data, RawMatrix):
         labelled.refuse_weight_column(options.weight)
-        (table, target, weight), warnings = labelled.beside(data), list[str]()
+        (table, target, weight), notices = labelled.beside(data), list[Notice]()
     else:
         keys.refuse_misspelt(data, {*options.ignore, *options.types, *(options.features or ())})
-        table, warnings = labelled.only_examples(data)
+        table, notices = labelled.only_examples(data)
         target = labelled.find_target(table, options.target)
         weight = options.weight and names.find(options.weight, table.columns, "weight")
 
@@ -47,31 +48,31 @@ def read_training(data: RawTable | RawMatrix, options: ColumnOptions) -> Trainin
     )
     rows = labelled.labelled_rows(targets, target)
     labels.require_classes(target, classes, len(rows), written=table.written)
-    warnings += [*table.warnings, *notes]
+    notices += [*table.notices, *notes]
     if n_unlabelled := len(table) - len(rows):
-        warnings.append(f"Dropped {_rows(n_unlabelled)} with no label in {quote(target)}.")
+        notices.append(labelled.unlabelled(target, n_unlabelled))
         table = table.take(rows)
 
     reader = Reader(table, options, training=True)
     if isinstance(data, RawMatrix):
-        inputs, layout, findings = _read_matrix(data, rows, options, warnings)
+        inputs, layout, findings = _read_matrix(data, rows, options, notices)
     else:
-        inputs, layout, findings = _read_table(reader, {target, weight}, options, warnings)
+        inputs, layout, findings = _read_table(reader, {target, weight}, options, notices)
         layout.target, layout.weight = target, weight or None
     weights = reader.weights(weight, layout) if weight else np.ones(len(rows))
     dataset = Dataset(inputs, classes, targets[rows], weights)
     if options.missing == "drop":
-        dataset = _complete_rows(dataset, warnings)
+        dataset = _complete_rows(dataset, notices)
         labels.require_classes(target, dataset.classes, len(rows), written=False)
 
     columns = [{"name": name, "type": f.type, "reason": f.reason} for name, f in findings.items()]
     notation = layout.model_dump(include={"decimal", "date_order"}, exclude_none=True)
     n_dropped = len(data) - len(dataset)
-    return TrainingData(dataset, layout, columns, warnings, n_dropped, data.source | notation)
+    return TrainingData(dataset, layout, columns, notices, n_dropped, data.source | notation)
 
 
 def _read_matrix(
-    data: RawMatrix, rows: Indices, options: ColumnOptions, warnings: list[str]
+    data: RawMatrix, rows: Indices, options: ColumnOptions, notices: list[Notice]
 ) -> tuple[Table, Layout, dict[str, Finding]]:
     matrix = data.X[rows] if len(rows) < len(data) else data.X
     schema = Schema.of_matrix(matrix.shape[1], data.feature_names)
@@ -81,7 +82,7 @@ def _read_matrix(
         return Table(schema, matrix), layout, findings
     table = replace(labelled.as_table(matrix, layout.names, data.source), origin=rows)
     reader = Reader(table, options, training=True)
-    inputs, chosen, findings = _read_table(reader, set(), options, warnings, default="number")
+    inputs, chosen, findings = _read_table(reader, set(), options, notices, default="number")
     chosen = Layout(**dict(chosen) | layout.model_dump(include={"named", "target"}))
     chosen.positions = layout.names
     return replace(inputs, schema=chosen.table_schema), chosen, findings
@@ -91,7 +92,7 @@ def _read_table(
     reader: Reader,
     reserved: set[str | None],
     options: ColumnOptions,
-    warnings: list[str],
+    notices: list[Notice],
     default: ColumnType | None = None,
 ) -> tuple[Table, Layout, dict[str, Finding]]:
     findings = _find_types(reader, reserved, options, default)
@@ -117,11 +118,14 @@ def _read_table(
             verdict = (
                 "was ignored" if finding.type == "ignored" else f"is read as type {finding.type}"
             )
-            warnings.append(f"Column {quote(name)} {verdict} ({finding.reason}).")
+            code = "ignored_column" if finding.type == "ignored" else "doubtful_type"
+            notices.append(
+                Notice(code, f"Column {quote(name)} {verdict} ({finding.reason}).", name)
+            )
         if finding.type == "category":
             counts = reader.level_counts(name)
             merged = spellings.merge(counts)
-            warnings += spellings.report(name, merged)
+            notices += spellings.report(name, merged)
             common = (level for level, _ in counts.most_common(MAX_SPELLINGS) if level in merged)
             changed = (new for old, new in merged.items() if old != new)
             layout.spellings[name] = sorted({*map(merged.__getitem__, common), *changed})
@@ -131,9 +135,13 @@ def _read_table(
                 layout.gap_words[name] = "NA"
                 findings[name] = replace(finding, reason=f"{finding.reason}; 'NA' is a gap")
             elif "NA" in counts and options.missing == "drop":
-                warnings.append(
-                    f"Column {quote(name)}: 'NA' is taken as a value, so its rows are kept. "
-                    "If it means a gap, leave those cells empty."
+                notices.append(
+                    Notice.of_column(
+                        "na_is_a_value",
+                        name,
+                        "'NA' is taken as a value, so its rows are kept. "
+                        "If it means a gap, leave those cells empty.",
+                    )
                 )
             if spellings.flag_words(levels):
                 layout.flags[name] = sorted(levels)
@@ -176,7 +184,7 @@ def _find_types(
         return findings | dict(zip(inputs, pool.map(find, inputs), strict=True))
 
 
-def _complete_rows(dataset: Dataset, warnings: list[str]) -> Dataset:
+def _complete_rows(dataset: Dataset, notices: list[Notice]) -> Dataset:
     table = dataset.table
     gaps = np.isnan(table.numbers).sum(axis=1) > 0
     for categories in table.categories.values():
@@ -194,10 +202,8 @@ def _complete_rows(dataset: Dataset, warnings: list[str]) -> Dataset:
             "Use missing=impute, or ignore the emptiest columns.",
             "no_rows",
         )
-    warnings.append(f"Dropped {_rows(int(gaps.sum()))} with a gap, as missing=drop asks.")
+    count = int(gaps.sum())
+    message = f"Dropped {count:,} row{'s' * (count != 1)} with a gap, as missing=drop asks."
+    notices.append(Notice("incomplete_rows", message, count=count))
     kept, targets = np.unique(dataset.targets, return_inverse=True)
     return replace(dataset, classes=[dataset.classes[at] for at in kept], targets=targets)
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"

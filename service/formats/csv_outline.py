@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Self
 
 from model_core.errors import quote
+from model_core.notices import Notice
 from service.errors import Unreadable
 from service.formats import grid
 from service.formats.dialect import ReadOptions
@@ -46,7 +47,7 @@ class Outline:
         require_few_columns(len(header))
         return cls(delimiter, header_row, header, stream.tell())
 
-    def rows(self, lines: Iterable[str], warnings: list[str]) -> Iterator[list[str]]:
+    def rows(self, lines: Iterable[str], notices: list[Notice]) -> Iterator[list[str]]:
         """The lines from `start` on, as rows of the header's width.
 
         Only empty fields at a row's end may be added or left out.
@@ -78,9 +79,8 @@ class Outline:
             # Unless the last column is often empty, a short row more likely lost a field elsewhere.
             if n_open_ended < max(2, n_rows / 10):
                 raise first_short
-            warnings.append(
-                f"{n_short:,} of the rows end early; their last fields are read as empty."
-            )
+            message = f"{n_short:,} of the rows end early; their last fields are read as empty."
+            notices.append(Notice("short_rows", message, count=n_short))
 
 
 def _split(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[list[str]]:

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from model_core.errors import quote
+from model_core.notices import Notice
 from service.errors import UnknownFormat, Unreadable
 from service.formats import grid
 from service.formats.compression import MAGIC
@@ -33,12 +34,12 @@ def read(body: bytes, charset: str | None, options: ReadOptions) -> RawTable:
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     outline = Outline.of(text, options)
-    warnings: list[str] = []
+    notices: list[Notice] = []
     columns = _read_regular(text, outline.start, outline.delimiter, len(outline.header))
     if not columns:
         stream = io.BytesIO(text)
         stream.seek(outline.start)
-        rows = outline.rows(map(bytes.decode, stream), warnings)
+        rows = outline.rows(map(bytes.decode, stream), notices)
         columns = _transpose(rows, len(outline.header))
     source = {
         "format": "csv",
@@ -46,7 +47,7 @@ def read(body: bytes, charset: str | None, options: ReadOptions) -> RawTable:
         "delimiter": None if outline.delimiter == ONE_COLUMN else outline.delimiter,
         "header_row": outline.header_row,
     }
-    return replace(grid.to_table(outline.header, columns, source), warnings=warnings)
+    return replace(grid.to_table(outline.header, columns, source), notices=notices)
 
 
 def _to_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from model_core.arrays import Indices
 from model_core.errors import InvalidData, quote
+from model_core.notices import Notice
 from service.formats.limits import require_few_columns, require_mostly_present
 
 # A list holds JSON's values. A Series holds strings, numbers, booleans or lists of numbers.
@@ -39,7 +40,7 @@ class RawTable:
     written: bool = False  # a text file or sheet, whose cells do not declare their types
     absent: dict[str, int] = field(default_factory=dict)  # the first record that lacks each key
     origin: Indices | None = None  # each row's position before any were dropped
-    warnings: Sequence[str] = ()  # about the file, for the reply
+    notices: Sequence[Notice] = ()  # about the file, for the reply
 
     def __len__(self) -> int:
         for cells in self.columns.values():

@@ -1,10 +1,12 @@
 """What is known of a version: the reply to `/train`, and to a later request for that version."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
+from model_core.notices import Notice, render
 from model_core.reports import Difference, FitReport, Metrics, Report, SearchPoint
 from model_core.table import ColumnType, Label
 from service.columns import TrainingData
@@ -15,6 +17,13 @@ class ColumnReport(BaseModel):
     name: str
     type: ColumnType | Literal["ignored"]
     reason: str | None = None
+
+
+class NoticeFields(BaseModel):
+    code: str = Field(description="Stable, unlike the wording of the warning.")
+    column: str | None = None
+    rows: list[int] = Field([], description="The first few rows that it concerns, from 1.")
+    count: int = Field(default=0, description="All the rows that it concerns; 0 if it names none.")
 
 
 class Evidence(BaseModel):
@@ -49,6 +58,16 @@ class TrainingReport(BaseModel):
     source: dict[str, Any] = Field(description="The format of the data, and how it was read.")
     options: dict[str, Any] = Field(description="The options that the request gave.")
     warnings: list[str]
+    notices: list[NoticeFields] = Field(
+        default_factory=lambda given: [{"code": "other"} for _ in given["warnings"]],
+        validate_default=True,
+        description="One for each of `warnings`, as data.",
+    )
+
+    def add(self, notices: Iterable[Notice]) -> None:
+        for notice in notices:
+            self.warnings.append(notice.message)
+            self.notices.append(NoticeFields(**notice.fields()))
 
     @classmethod
     def of_training(cls, data: TrainingData, report: Report, options: dict[str, Any]) -> Self:
@@ -68,7 +87,7 @@ class TrainingReport(BaseModel):
             search=report.search,
             source=data.source,
             options=options,
-            warnings=data.warnings + report.warnings,
+            **render(data.notices + report.notices),
         )
 
 

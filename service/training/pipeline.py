@@ -1,10 +1,12 @@
 """What a trainer does with an upload: read it, fit a model, and weigh it against the live one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from model_core.errors import InvalidData
 from model_core.evaluation import compare, evaluate, share_trained_on
 from model_core.model import Model
+from model_core.notices import Notice
 from model_core.options import Budget
 from model_core.reports import Progress
 from model_core.table import Dataset, Label
@@ -37,11 +39,11 @@ def run(
     options = request.model_dump(mode="json", exclude_unset=True)
     report = TrainingReport.of_training(data, fitted, options)
     if validation is not None and held_out is not None:
-        report.validation, warnings = evaluate(model, held_out)
-        report.warnings += [f"In the validation rows: {warning}" for warning in warnings]
+        report.validation, notices = evaluate(model, held_out)
+        report.add(replace(n, message=f"In the validation rows: {n.message}") for n in notices)
         if share := share_trained_on(model, data.dataset, held_out):
             overlap = f"{share:.0%} of the validation rows are also training rows."
-            report.warnings.append(f"{overlap} Their metrics are too good.")
+            report.add([Notice("validation_overlap", f"{overlap} Their metrics are too good.")])
             report.comparison = Evidence(against=live.number, unfair=overlap) if live else None
         elif live:
             report.comparison = _compare(live, model, data.layout, validation, held_out, request)

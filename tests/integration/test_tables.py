@@ -41,7 +41,7 @@ def test_rows_that_end_early_are_answered_with_a_warning(client, penguins):
     header, first, *_ = PENGUINS.splitlines()
     rows = b"\n".join([header, first, *[first.rpartition(b",")[0]] * 2])
     reply = ok(post(client, "/predict", rows, model=penguins))
-    assert reply["warnings"][0].startswith("2 of the rows end early")
+    assert reply["notices"][0] == {"code": "short_rows", "column": None, "rows": [], "count": 2}
 
 
 def test_columns_match_by_name(client, penguins):
@@ -64,11 +64,12 @@ def test_a_misspelt_column_is_refused_unless_absent_ones_are_imputed(client, pen
 
 def test_an_unseen_category_is_answered_with_a_warning_in_any_format(client, penguins):
     body = {"rows": [PENGUIN, PENGUIN | {"island": "Île"}]}
-    (warning,) = ok(post(client, "/predict", body, model=penguins))["warnings"]
-    assert "island" in warning
-    assert "2" in warning
+    reply = ok(post(client, "/predict", body, model=penguins))
+    assert reply["notices"] == [{"code": "unseen", "column": "island", "rows": [2], "count": 1}]
+    assert reply["warnings"][0].startswith("Row 2, column 'island'")
     table = post(client, "/predict", body, {"accept": "text/csv"}, model=penguins)
-    assert json.loads(table.headers["softmax-warnings"]) == [warning]
+    assert json.loads(table.headers["softmax-warnings"]) == reply["warnings"]
+    assert json.loads(table.headers["softmax-notices"]) == reply["notices"]
 
 
 def test_each_text_gets_its_own_result_in_order(client, name):

@@ -113,7 +113,7 @@ def weighted_second(client, name):
 
 def test_rows_keep_their_numbers_past_an_unlabelled_one(client, name, weighted_second):
     reply = ok(post(client, "/evaluate", weighted_second, model=name, version=1))
-    assert reply["warnings"][0].startswith("Row 2, column 'x'")
+    assert (reply["notices"][0]["column"], reply["notices"][0]["rows"]) == ("x", [2])
     reply = ok(post(client, "/compare", weighted_second, model=name, versions=[1, 2]))
     assert [entry["row"] for entry in reply["disagreements"]] == [2]
 
@@ -143,4 +143,4 @@ def test_a_comparison_warns_of_rows_as_an_evaluation_does(client, penguins):
 
 def test_survey_weights_are_not_taken_for_counts_in_silence(client, name):
     report = train(client, name, PENGUINS, target="species", weight="year")
-    assert any("survey weights" in warning for warning in report["warnings"])
+    assert any(notice["code"] == "survey_weights" for notice in report["notices"])

@@ -91,7 +91,8 @@ def test_inference_is_withheld_where_it_would_mislead(votes, options, reason):
 
 def test_a_doubled_column_is_named(votes):
     model, report = model_of(votes, months=("number", 12 * votes.age))
-    assert "'age', 'months' are collinear" in report.warnings[0]
+    assert report.notices[0].code == "collinear"
+    assert "'age', 'months'" in report.warnings[0]
     assert set(column(coefficient_table(model), "p_value")) == {None}
     assert report.fit.objective == pytest.approx(model_of(votes)[1].fit.objective)
 
@@ -115,7 +116,7 @@ def test_separated_classes_do_not_converge_but_still_predict(n_rows):
     X, y = (values[:n_rows] for values in load_iris(return_X_y=True))
     model, report = fit(X, y, l2=0)
     assert not report.fit.converged
-    assert "perfectly separated" in report.warnings[0]
+    assert report.notices[0].code == "separated"
     assert np.mean(model.predict(X) == y) > 0.98
 
 

@@ -131,7 +131,7 @@ def test_class_weights_match_scikit_learn(ours, theirs):
 def test_a_class_with_no_weight_is_dropped_and_reported():
     model, report = fit(X6, Y6, [1, 1, 1, 0, 1, 0])
     assert model.classes == ["a", "b"]
-    assert "'c' has no weight" in report.warnings[0]
+    assert report.notices[0].code == "weightless_class"
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ def test_a_class_of_one_row_is_kept_but_not_validated():
     X = np.r_[np.arange(20), np.arange(30, 50), 100][:, None]
     model, report = fit(X, ["a"] * 20 + ["b"] * 20 + ["vip"])
     assert "vip" in model.classes
-    assert any("'vip'" in warning and "validated" in warning for warning in report.warnings)
+    assert any(n.code == "class_not_validated" and "'vip'" in n.message for n in report.notices)
 
 
 def test_one_row_per_class_trains_without_metrics():

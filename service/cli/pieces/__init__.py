@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from model_core.notices import Notice
+
 MAX_ROWS = 20_000  # of a piece, so that every probability of 1,000 classes fits in a reply
 
 
@@ -17,7 +19,7 @@ class Piece:
     witnesses: tuple[int, ...] = ()  # the number of each in the file
     witnesses_alone: bytes = b""  # a body of those only
     options: dict[str, str] = field(default_factory=dict)  # how to read it
-    warnings: list[str] = field(default_factory=list)  # about the file, which no piece shows
+    notices: list[Notice] = field(default_factory=list)  # about the file, which no piece shows
 
     def row_in_file(self, row: int) -> int:
         return (

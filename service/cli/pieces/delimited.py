@@ -7,6 +7,7 @@ from itertools import chain, islice, repeat
 from tempfile import TemporaryFile
 from typing import IO
 
+from model_core.notices import Notice
 from service.cli.failures import Failure
 from service.cli.pieces import MAX_ROWS, Piece
 from service.cli.pieces.witnesses import Witnesses
@@ -25,9 +26,9 @@ def cut(file: IO[bytes], encoding: str | None, options: ReadOptions, size: int) 
         return  # the server says what is wrong with it
     with TemporaryFile() as waiting:
         witnesses, extents, n_rows = Witnesses(), [], 0
-        warnings: list[str] = []
+        notices: list[Notice] = []
         try:
-            header, delimiter, rows = _read(_lines(file, encoding), options, warnings)
+            header, delimiter, rows = _read(_lines(file, encoding), options, notices)
             for batch in _batches(rows, size):
                 witnesses.add(batch, n_rows)
                 extents.append((waiting.write(_written(batch, delimiter)), len(batch), n_rows))
@@ -51,7 +52,7 @@ def cut(file: IO[bytes], encoding: str | None, options: ReadOptions, size: int) 
                 witnesses=numbers,
                 witnesses_alone=above + below,
                 options=reading,
-                warnings=warnings,
+                notices=notices,
             )
 
 
@@ -67,7 +68,7 @@ def _lines(file: IO[bytes], encoding: str) -> Iterator[str]:
 
 
 def _read(
-    lines: Iterator[str], options: ReadOptions, warnings: list[str]
+    lines: Iterator[str], options: ReadOptions, notices: list[Notice]
 ) -> tuple[Row | None, str, Iterator[Row]]:
     """The header, if there is one, the delimiter, and the rows of the table."""
     first, length = [], 0
@@ -78,7 +79,7 @@ def _read(
     text = "".join(first).encode()
     outline = Outline.of(text, options)
     below = chain(map(bytes.decode, io.BytesIO(text[outline.start :])), lines)
-    rows = _without_blank_end(outline.rows(below, warnings))
+    rows = _without_blank_end(outline.rows(below, notices))
     return outline.header if outline.header_row else None, outline.delimiter, rows
 
 

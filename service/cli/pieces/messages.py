@@ -1,16 +1,14 @@
 """What the server says of a piece, said of the whole file."""
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from model_core.errors import MOST_NAMED_ROWS, name_rows
+from model_core.notices import DOUBTS, Notice
 from service.cli.failures import Failure
 from service.cli.pieces import Piece
 
 _PLACE = re.compile(r"(^Row|^Line|, and row) (\d+)")
 _COUNT = re.compile(r" \([\d,]+ such cells in all\)")
-_WARNING = re.compile(r"Rows? (\d+(?:, \d+)*)(?: and ([\d,]+) more)?(, column .*)", re.DOTALL)
 
 
 def renumbered(failure: Failure, piece: Piece) -> Failure:
@@ -28,30 +26,22 @@ class Warnings:
     """Each warning once, with its first rows and the count of the others."""
 
     def __init__(self) -> None:
-        self._rows: defaultdict[str, list[int]] = defaultdict(list)
-        self._counts = Counter[str]()
+        self._found: dict[object, Notice] = {}
 
     def add(
-        self, warnings: Iterable[str], piece: Piece | None, of_witnesses: Iterable[str]
+        self, notices: Iterable[Notice], piece: Piece | None, of_witnesses: Iterable[Notice]
     ) -> None:
         """`of_witnesses` is what they draw alone. They are counted where they stand in the file."""
-        repeats = {text: count for text, _, count in map(_parts, of_witnesses)}
-        for text, rows, count in map(_parts, warnings):
-            if piece:
-                rows = [piece.row_in_file(row) for row in rows if row <= piece.n_rows]
-            if rows or not count:
-                self._rows[text] = (self._rows[text] + rows)[:MOST_NAMED_ROWS]
-                self._counts[text] += max(count - repeats.get(text, 0), len(rows))
+        repeats = {(notice.code, notice.column): notice.count for notice in of_witnesses}
+        for notice in notices:
+            if not (piece and notice.column and notice.code in DOUBTS):
+                self._found[notice.message] = notice
+            elif rows := [piece.row_in_file(row) for row in notice.rows if row <= piece.n_rows]:
+                key = notice.code, notice.column
+                count = max(notice.count - repeats.get(key, 0), len(rows))
+                if earlier := self._found.get(key):
+                    rows, count = [*earlier.rows, *rows], earlier.count + count
+                self._found[key] = Notice.of_doubt(*key, rows, count)
 
     def merged(self) -> list[str]:
-        return [
-            name_rows(rows, self._counts[text]) + text if rows else text
-            for text, rows in self._rows.items()
-        ]
-
-
-def _parts(warning: str) -> tuple[str, list[int], int]:
-    if not (found := _WARNING.fullmatch(warning)):
-        return warning, [], 0
-    rows = list(map(int, found[1].split(", ")))
-    return found[3], rows, len(rows) + int((found[2] or "0").replace(",", ""))
+        return [notice.message for notice in self._found.values()]

@@ -50,7 +50,7 @@ class ClusterExamples:
         self._workers, self._reading, self._options = workers, reading, options
         self._partitions = partitions
         census = workers.merged(reading.census, partitions, Census.join)
-        self._factors, self.warnings = checks.weigh_classes(reading.classes, census.totals, options)
+        self._factors, self.notices = checks.weigh_classes(reading.classes, census.totals, options)
         is_kept = self._factors > 0
         self.dataset = checks.with_weight(sample, self._factors)
         self.n_rows = int(census.counts[is_kept].sum())

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from model_core.errors import InvalidData, quote, quote_some
+from model_core.errors import InvalidData, quote_some
 from model_core.reports import Progress
 from model_core.training import train_on
 from service.columns import Layout
+from service.columns.labelled import unlabelled
 from service.limits import Limits
 from service.registry import Draft, TrainingReport
 from service.training.cluster.examples import ClusterExamples
@@ -39,12 +40,11 @@ def run(
     examples = ClusterExamples(workers, partitions, reading, data.dataset, options)
     model, fitted = train_on(examples, options, bounds, progress)
 
-    warnings = data.warnings
+    notices = data.notices
     if n_unlabelled := examples.n_unlabelled:
-        rows = f"{n_unlabelled:,} row{'s' * (n_unlabelled != 1)}"
-        warnings = [*warnings, f"Dropped {rows} with no label in {quote(roles.target)}."]
+        notices = [*notices, unlabelled(roles.target, n_unlabelled)]
     counts = {"files": len(files), "partitions": len(partitions), "sample_rows": len(data.dataset)}
-    data = replace(data, warnings=warnings, dropped_rows=n_unlabelled, source=data.source | counts)
+    data = replace(data, notices=notices, dropped_rows=n_unlabelled, source=data.source | counts)
     given = request.model_dump(mode="json", exclude_unset=True)
     return Draft.of(model, data.layout, TrainingReport.of_training(data, fitted, given))
 

@@ -131,23 +131,23 @@ def test_text_without_spaces_is_learnt():
 
 
 @pytest.mark.parametrize(
-    ("changes", "phrase"),
+    ("changes", "code"),
     [
-        ({"age": None}, "'age': a gap"),
-        ({"age": 400}, "'age': a value far outside"),
-        ({"plan": None}, "'plan': a gap"),
-        ({"plan": "gold"}, "'plan': a category that training never saw"),
-        ({"joined": None}, "'joined': a gap"),
-        ({"embedding": [0, 90, 0]}, "'embedding': a value far outside"),
-        ({"note": ""}, "'note': no word"),
-        ({"note": "refunds"}, "'note': no word"),
-        ({"note": "zzz ?"}, "'note': no word"),
+        ({"age": None}, "gap"),
+        ({"age": 400}, "far"),
+        ({"plan": None}, "gap"),
+        ({"plan": "gold"}, "unseen"),
+        ({"joined": None}, "gap"),
+        ({"embedding": [0, 90, 0]}, "far"),
+        ({"note": ""}, "no_words"),
+        ({"note": "refunds"}, "no_words"),
+        ({"note": "zzz ?"}, "no_words"),
     ],
     ids=str,
 )
-def test_a_doubtful_row_is_answered_with_one_warning(mixed, changes, phrase):
-    probabilities, (warning,) = mixed.score(row_with(**changes))
-    assert warning.startswith(f"Row 1, column {phrase}")
+def test_a_doubtful_row_is_answered_with_one_warning(mixed, changes, code):
+    probabilities, (notice,) = mixed.score(row_with(**changes))
+    assert (notice.code, notice.column, notice.rows, notice.count) == (code, *changes, (1,), 1)
     assert probabilities.sum() == pytest.approx(1)
 
 
@@ -176,5 +176,5 @@ def test_a_column_that_gives_the_label_away_gets_a_warning():
     rows = dataset_of(
         survived, boat=("category", boat), fare=("number", survived + rng.normal(size=400))
     )
-    (warning,) = train(rows, TrainOptions())[1].warnings
-    assert "'boat'" in warning
+    (notice,) = train(rows, TrainOptions())[1].notices
+    assert (notice.code, notice.column) == ("leak", "boat")

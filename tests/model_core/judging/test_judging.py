@@ -52,11 +52,11 @@ def test_metrics_match_scikit_learn():
 def test_labels_that_the_model_never_saw_count_as_wrong():
     model = trained(wines(rows=Y < 2))
     known, _ = evaluate(model, wines(rows=Y < 2))
-    metrics, warnings = evaluate(model, wines())
+    metrics, notices = evaluate(model, wines())
     assert metrics.unknown_labels == 48
     assert metrics.accuracy == pytest.approx(known.accuracy * 130 / 178)
     assert metrics.log_loss == pytest.approx(known.log_loss)
-    assert "never saw the label of 48 of the rows (2)" in warnings[-1]
+    assert (notices[-1].code, notices[-1].count) == ("unknown_labels", 48)
 
 
 def test_a_comparison_gives_the_paired_t_interval():

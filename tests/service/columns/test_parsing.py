@@ -137,7 +137,8 @@ def test_labels_denote_the_classes_of_the_model(train, raw, known, cells, labels
     ],
 )
 def test_names_that_a_matrix_model_cannot_check_get_a_warning(train, predict, data, warns):
-    assert ("by position" in str(predict(train(MATRIX), data).warnings)) == warns
+    codes = [notice.code for notice in predict(train(MATRIX), data).notices]
+    assert codes == ["columns_by_position"] * warns
 
 
 def test_an_index_does_not_stand_in_for_a_missing_input(train, predict):
@@ -167,7 +168,7 @@ def test_codes_that_only_look_like_others_stay_apart(train, predict, levels, sen
 def test_one_date_that_overrules_training_is_named(train, predict, last, warns):
     training = train("d,y\n25/12/2023,a\n26/11/2023,b\n")
     table = predict(training, f"d\n01/12/2023\n04/13/2023\n{last}\n")
-    assert ("'04/13/2023'" in str(table.warnings)) == warns
+    assert [notice.code for notice in table.notices] == ["lone_date_witness"] * warns
 
 
 @pytest.mark.parametrize("labels", [["0", "1", "NULL"], ["N", "Yes", "\\N"]])

@@ -12,6 +12,10 @@ PENGUINS = Path(__file__).parents[3] / "examples" / "penguins.csv"
 BASE = {"X": [[0], [1], [2], [3], [4], [5]], "y": ["a", "b", "a", "c", "b", "c"]}
 
 
+def said(training):
+    return [(notice.code, notice.column) for notice in training.notices]
+
+
 def file_of(delimiter=",", **columns):
     """CSV of the given columns, with a column `other` and a label `y` unless they are given."""
     n_rows = len(next(iter(columns.values())))
@@ -138,9 +142,8 @@ def test_spellings_of_words_merge_but_codes_do_not(train):
     levels = {name: c.levels for name, c in training.dataset.table.categories.items()}
     assert levels["sex"] == ["Male", "no"]
     assert (len(levels["gene"]), len(levels["genes"])) == (3, 4)
-    assert training.warnings == [
-        "Column 'sex': merged spellings, reading 'male' as 'Male', 'NO' as 'no'."
-    ]
+    assert said(training) == [("merged_spellings", "sex")]
+    assert "'male' as 'Male', 'NO' as 'no'" in training.notices[0].message
 
 
 @pytest.mark.parametrize(
@@ -227,15 +230,13 @@ def test_na_among_words_is_a_gap_only_on_evidence(train, cells, number, is_gap):
     columns = {"x": ["NA", *cells] * 2, "other": [1, 5, 2, 3, 1, 7], "n": [number, 1, 2, 3, 4, 5]}
     training = train(file_of(**columns), missing="drop", ignore="n")
     assert len(training.dataset) == (4 if is_gap else 6)
-    assert any("taken as a value" in warning for warning in training.warnings) != is_gap
+    assert any(notice.code == "na_is_a_value" for notice in training.notices) != is_gap
     assert ("NA" not in train(file_of(**columns), target="x").dataset.classes) == is_gap
 
 
 def test_a_column_is_not_taken_for_an_id_in_silence_unless_it_is_named_like_one(train):
     times = [f"{hour:02}:15" for hour in range(24)]
-    assert train(file_of(user_id=times, time=times)).warnings == [
-        "Column 'time' was ignored (an id: its values hardly repeat)."
-    ]
+    assert said(train(file_of(user_id=times, time=times))) == [("ignored_column", "time")]
 
 
 def records(**odd_one):
@@ -269,7 +270,7 @@ def test_keys_of_a_series_are_no_misspellings(train):
 def test_a_stray_key_in_one_row_is_no_input(train):
     training = train(records(spend=3, age=2, note="checked", y="a"))
     assert training.layout.names == ["spend", "age"]
-    assert training.warnings == ["Column 'note' was ignored (filled in only one row)."]
+    assert said(training) == [("ignored_column", "note")]
 
 
 @pytest.mark.parametrize(
@@ -292,7 +293,7 @@ def test_an_embedding_is_read_however_it_was_printed(train, form):
 
 def test_figures_in_an_unknown_form_are_not_taken_for_prose_in_silence(train):
     training = train(file_of(x=[f"2024-07-16 15:18:{second} CET" for second in range(10, 60)]))
-    assert "in no known form of a number, a date" in training.warnings[0]
+    assert training.notices[0].code == "doubtful_type"
 
 
 @pytest.mark.parametrize("unit", ["m", "万", " CR"])
@@ -313,7 +314,7 @@ def test_amounts_keep_their_sign_and_lose_their_currency(train):
 def test_labels_merge_whichever_apostrophe_was_typed(train):
     training = train(file_of(y=["can't pay", "can't pay", "can’t pay", "Low", "Low", "low"]))
     assert training.dataset.classes == ["Low", "can't pay"]
-    assert "differ only in case" in train(file_of(y=["Aa", "AA", "aa"])).warnings[0]
+    assert said(train(file_of(y=["Aa", "AA", "aa"]))) == [("similar_classes", "y")]
 
 
 @pytest.mark.parametrize(
@@ -326,11 +327,11 @@ def test_totals_are_found_with_a_unit_or_above_a_footer(train, end):
 def test_a_database_null_is_no_label(train):
     training = train("x,y\n1,a\n2,NULL\n3,\\N\n4,?\n5,a\n")
     assert (training.dataset.classes, training.dropped_rows) == (["?", "a"], 2)
-    assert "'NULL' is read as no label" in training.warnings[0]
+    assert training.notices[0].code == "read_as_no_label"
     assert train("x,y\n1,ALT\n2,NULL\n").dataset.classes == ["ALT", "NULL"]
 
 
 def test_y_is_taken_exactly_but_near_twins_get_a_warning(train):
     training = train({"X": [[1], [2], [3], [4]], "y": ["Gentoo", " Gentoo", "a", "A"]})
     assert len(training.dataset.classes) == 4
-    assert "' Gentoo', 'Gentoo' are kept apart" in training.warnings[0]
+    assert said(training) == [("similar_classes", "y")]

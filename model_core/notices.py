@@ -1,0 +1,51 @@
+"""What a caller should know about an answer that was given all the same."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from model_core.errors import quote
+
+MOST_NAMED_ROWS = 10  # in one notice
+
+# What a model may doubt about some cells of a column, by code.
+DOUBTS = {
+    "gap": "a gap where training had none, so a typical value was assumed",
+    "unseen": "a category that training never saw, or saw too rarely to learn from",
+    "far": "a value far outside the training data, so the confidence means little",
+    "no_words": "no word that the model knows",
+}
+
+
+@dataclass(frozen=True)
+class Notice:
+    """`message` is for people, and nothing reads it back. The other fields are for programs."""
+
+    code: str
+    message: str
+    column: str | None = None
+    rows: tuple[int, ...] = ()  # the first few that it concerns, as the caller counts, from 1
+    count: int = 0  # of all the rows that it concerns
+
+    @classmethod
+    def of_doubt(cls, code: str, column: str, rows: Sequence[int], count: int) -> Self:
+        """Its message follows from its fields, so the doubts of several batches can be joined."""
+        first = tuple(rows[:MOST_NAMED_ROWS])
+        more = f" and {count - len(first):,} more" if count > len(first) else ""
+        place = f"Row{'s' * (count > 1)} {', '.join(map(str, first))}{more}"
+        return cls(code, f"{place}, column {column[:60]!r}: {DOUBTS[code]}.", column, first, count)
+
+    @classmethod
+    def of_column(cls, code: str, column: str, text: str) -> Self:
+        return cls(code, f"Column {quote(column)}: {text}", column)
+
+    def fields(self) -> dict[str, Any]:
+        return {"code": self.code, "column": self.column, "rows": self.rows, "count": self.count}
+
+
+def render(notices: Sequence[Notice]) -> dict[str, list[Any]]:
+    """The two lists of a reply, in one order."""
+    return {
+        "warnings": [notice.message for notice in notices],
+        "notices": [notice.fields() for notice in notices],
+    }

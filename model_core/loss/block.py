@@ -60,17 +60,17 @@ class Block:
         loss = self.weights @ (np.log1p(rivals + (own - 1)) - own_logit)
         cells[self._target_cells] = -rivals
         scores *= (self.weights / (own + rivals)).astype(scores.dtype, copy=False)
-        return float(loss), self.design.pull_back(scores)
+        return float(loss), self._pull_back(scores)
 
     def curvature_along(self, theta: Matrix, step: Matrix) -> tuple[Matrix, int]:
         """The Hessian times `step`, and how many probabilities the step would more than halve."""
         probabilities = self.probabilities(theta)
-        change = self.design.logits(step)
+        change = self._logits(step)
         change -= np.einsum("kn,kn->n", probabilities, change)  # now the change in log p
         n_halved = int(np.count_nonzero(change < -0.5))
         change *= probabilities
         change *= self.weights.astype(change.dtype)
-        return self.design.pull_back(change), n_halved
+        return self._pull_back(change), n_halved
 
     def class_coupling(self, theta: Matrix) -> tuple[Matrix]:
         """Σ w p pᵀ, from which the intercept's own Hessian follows."""
@@ -91,9 +91,24 @@ class Block:
         return (coupling,)
 
     def _shifted_logits(self, theta: Matrix) -> Matrix:
-        logits = self.design.logits(theta)
+        logits = self._logits(theta)
         logits -= logits.max(axis=0)
         return logits
+
+    def _logits(self, theta: Matrix) -> Matrix:
+        """Up to a shift in each row. So two classes need only a product with one vector."""
+        if theta.shape[1] > 2:
+            return self.design.logits(theta)
+        logits = np.zeros((2, len(self)), theta.dtype)
+        logits[1:] = self.design.logits(theta[:, 1:] - theta[:, :1])
+        return logits
+
+    def _pull_back(self, residuals: Matrix) -> Matrix:
+        """They sum to zero over classes, so with two, one is the other's negative."""
+        if len(residuals) > 2:
+            return self.design.pull_back(residuals)
+        second = self.design.pull_back(residuals[1:])
+        return np.concatenate([-second, second], axis=1)
 
 
 def _exp(logits: Matrix) -> Matrix:

@@ -1,141 +1,32 @@
-"""uvicorn's HTTP connection, with less work around each prediction.
+"""The quick path: `uvicorn service.main:app --http service.connection:Connection`.
 
-uvicorn's task, events and messages for one request cost more than scoring it. So a short POST is
-held until it is whole, and offered to the gateway at once. Whatever the gateway does not answer
-there, and any request that is not plain HTTP/1.1, goes on to uvicorn as it came.
+The task, events and messages of ASGI cost more than scoring a row, so a short prediction is
+answered as soon as it has been read, with the same access check, function and metrics.
 """
 
-import asyncio
-from typing import cast
+from time import perf_counter
 
-import httptools
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
-
-from service.server.exchange import MEMORY_BYTES, Reply, request_id
-from service.server.gateway import Gateway
-from service.server.scheduler import LOOP_BYTES
-from service.server.transport import Transport
+from model_core.errors import SoftmaxError
+from service.formats import Upload
+from service.registry import WouldBlock
+from service.server.exchange import Reply, kind_of_body
+from service.server.protocol import Protocol
+from service.server.scheduler import Call, TooHeavy
 
 
-class Connection(HttpToolsProtocol):
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._wire = Transport(transport)
-        self.transport = cast(asyncio.Transport, self._wire)
-        self._gateway: Gateway = self.app_state["gateway"]
-        self._held: dict[bytes, bytes] | None = None  # the fields of a request that is held
-        self._chunks: list[bytes] = []
-        self._n_bytes = 0
-        self._was_used = True
-        self._close_if_idle()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._idle_timer.cancel()
-        self._pass_on()  # so that a request cut short is counted
-        super().connection_lost(exc)
-
-    def data_received(self, data: bytes) -> None:
-        self._unset_keepalive_if_required()
-        self._was_used = True
+class Connection(Protocol):
+    def answer(self, url: bytes, fields: dict[bytes, bytes], body: bytes) -> Reply | Call | None:
+        started, services = perf_counter(), self.services
+        path, _, query = url.partition(b"?")
+        if not (found := self.gateway.find_prediction(path)):
+            return None
+        route, work, parameters = found
+        call = Call(query, fields, parameters, services.settings.max_predict_bytes)
         try:
-            self.parser.feed_data(data)
-        except httptools.HttpParserUpgrade as upgrade:
-            self._decline_upgrade(rest=data[upgrade.args[0] :])
-        except httptools.HttpParserError:
-            self._refuse()
-
-    def on_headers_complete(self) -> None:
-        parser, fields = self.parser, dict(self.headers)
-        if parser.should_upgrade():
-            return
-        if (
-            0 < int(fields.get(b"content-length", 0)) <= LOOP_BYTES
-            and parser.get_method() == b"POST"
-            and parser.get_http_version() == "1.1"
-            and parser.should_keep_alive()
-            and not (self.expect_100_continue or self.flow.write_paused)
-            and self._has_replied()  # replies keep their order
-            and not self._wire.unsent  # and a pipelined burst waits its turn
-        ):
-            self._held = fields
-        else:
-            super().on_headers_complete()
-            self._wire.postpone_close()
-
-    def on_body(self, body: bytes) -> None:
-        # uvicorn would copy each chunk twice, and stop reading until the route had taken it.
-        self._chunks.append(body)
-        self._n_bytes += len(body)
-        if self._n_bytes > MEMORY_BYTES:
-            self._pass_on()
-
-    def on_message_complete(self) -> None:
-        if self.parser.should_upgrade():
-            return
-        if self._held is None or not self._answer(self._held):
-            self._pass_on()
-            super().on_message_complete()
-            self._wire.allow_close()
-
-    def on_response_complete(self) -> None:
-        self._was_used = True
-        super().on_response_complete()
-
-    def shutdown(self) -> None:
-        self._pass_on()  # a request in flight must be known as one
-        self._wire.allow_close()
-        super().shutdown()
-
-    def _decline_upgrade(self, rest: bytes) -> None:
-        """Java's HttpClient offers HTTP/2 with each request, and the parser then skips the body.
-
-        So a new parser reads the request again, without the offer.
-        """
-        kept = [b"%s: %s" % field for field in self.headers if field[0] != b"upgrade"]
-        if len(kept) == len(self.headers):  # CONNECT
-            return self._refuse()
-        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
-        start = b"%s %s HTTP/%s" % (method, self.url, version)
-        self.parser = httptools.HttpRequestParser(self)
-        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn does
-        return self.data_received(b"\r\n".join([start, *kept, b"", rest]))
-
-    def _refuse(self) -> None:
-        self._send(self._gateway.refuse_unparsed(self.app_state["services"]), {})
-        self._wire.close_now()
-
-    def _has_replied(self) -> bool:
-        return self.cycle is None or self.cycle.response_complete
-
-    def _close_if_idle(self) -> None:
-        """One slow timer, since uvicorn sets its own only after the replies that it writes."""
-        if not self._was_used and self._has_replied():
-            self._wire.close_now()
-        self._was_used = False
-        self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
-
-    def _answer(self, fields: dict[bytes, bytes]) -> bool:
-        reply = self._gateway.answer_at_once(
-            self.app_state["services"], self.url, fields, self.client, b"".join(self._chunks)
-        )
-        if reply is not None:
-            self._send(reply, fields)
-        return reply is not None
-
-    def _send(self, reply: Reply, fields: dict[bytes, bytes]) -> None:
-        lines = [STATUS_LINE[reply.status]]
-        for name, value in self.server_state.default_headers + reply.all_headers:
-            lines += name, b": ", value, b"\r\n"
-        lines += b"x-request-id: ", request_id(fields), b"\r\n\r\n", reply.body
-        self._wire.write(b"".join(lines))
-        self.server_state.total_requests += 1
-        self._held, self._chunks, self._n_bytes = None, [], 0
-
-    def _pass_on(self) -> None:
-        if self._held is not None:
-            super().on_headers_complete()
-        if self._chunks:
-            # uvicorn adds to an empty bytearray, which copies. Adding to empty bytes does not.
-            self.cycle.body = self.cycle.body or cast(bytearray, b"")
-            super().on_body(b"".join(self._chunks))
-        self._held, self._chunks, self._n_bytes = None, [], 0
+            self.gateway.access.check(route, fields, self.client)
+            reply = work(Upload(body, *kind_of_body(fields)), call, services.scheduler.on_loop)
+        except (SoftmaxError, TooHeavy, WouldBlock) as error:
+            call.stopped_by = error.with_traceback(None)
+            return call
+        services.metrics.count_request(route, reply.status, perf_counter() - started, reply)
+        return reply

@@ -37,10 +37,10 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
         log_as_json("service", settings.log_level)
-        async with open_services(settings) as services:
+        async with open_services(settings, predictions.__name__) as services:
             tune_for_serving()
             stop_with_supervisor()
-            yield {"services": services, "gateway": app.middleware_stack}
+            yield {"services": services, "gateway": gateway}
 
     app = FastAPIOffline(
         title="softmax-service",
@@ -54,7 +54,8 @@ def create_app(settings: Settings) -> FastAPI:
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.middleware_stack = Gateway(app, Access(settings))
+    gateway = Gateway(app, Access(settings))
+    app.build_middleware_stack = gateway.behind_middleware  # type: ignore[method-assign]
     _describe_keys(app)
     return app
 

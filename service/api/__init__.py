@@ -1,1 +1,1 @@
-"""HTTP: a gateway that every request passes, and the routes behind it."""
+"""The routes, and the schemas of what they take and give."""

@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field
 from model_core.notices import render
 from model_core.table import ColumnType, Label
 from service.api import examples
-from service.api.parameters import combine, from_query
 from service.columns import ColumnOptions, cells, inference, labelled, read_training
 from service.columns.reader import Reader
 from service.formats import MatrixData, RawMatrix, RawTable, ReadOptions, RowsData, Upload, decode
@@ -16,6 +15,7 @@ from service.formats.raw import Cells, as_list
 from service.registry.report import NoticeFields
 from service.server.exchange import Exchange, Reply
 from service.server.openapi import data_body, object_of
+from service.server.query import combine, from_query
 from service.server.routing import Router, run_on_body
 from service.server.scheduler import LOOP_EFFORT, Call, Place
 from service.training.request import TrainRequest
@@ -70,7 +70,7 @@ async def inspect(exchange: Exchange) -> Reply:
 
 def _inspect(upload: Upload, call: Call, place: Place) -> Reply:
     place.admit(reply_values=0, effort=LOOP_EFFORT + 1)  # inference is never for the event loop
-    payload = decode(upload, place.room(call), from_query(TrainRequest, call.query))
+    payload = call.once(decode, upload, place.room(call), from_query(TrainRequest, call.query))
     data, options = payload.data, combine(TrainRequest, call.query, payload.options)
     width = len(data.columns) if isinstance(data, RawTable) else data.X.shape[1]
     place.admit(reply_values=width * (SAMPLE_VALUES + 3), effort=width * SAMPLE_ROWS)

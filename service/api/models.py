@@ -11,15 +11,7 @@ from pydantic_core import from_json
 from model_core.coefficients import coefficient_table
 from model_core.errors import InvalidData, SoftmaxError, quote
 from model_core.notices import Notice
-from service.api.parameters import (
-    CoefficientOptions,
-    Options,
-    PromoteOptions,
-    combine,
-    from_query,
-    validate,
-)
-from service.api.replies import CSV, NPZ, file_reply, json_reply, wanted
+from service.api.parameters import CoefficientOptions, Options, PromoteOptions
 from service.api.schemas import (
     Change,
     Coefficient,
@@ -35,6 +27,8 @@ from service.formats import Upload, write_csv
 from service.registry import Registry, Version, VersionReport
 from service.server.exchange import JSON, Exchange, Reply
 from service.server.openapi import json_body, object_of
+from service.server.query import combine, from_query, validate
+from service.server.replies import CSV, NPZ, file_reply, json_reply, wanted
 from service.server.routing import MAX_OPTIONS_BYTES, Router
 from service.server.scheduler import LOOP_EFFORT, Call, Place
 from service.server.services import Running

@@ -9,13 +9,14 @@ from pydantic import BaseModel
 from model_core.table import Column
 from service.api import examples, tensors
 from service.api.models import Name, Number
-from service.api.parameters import Options, VersionOptions, from_query, validate
+from service.api.parameters import Options, VersionOptions
 from service.api.scoring import score, tally
 from service.api.tensors import InferenceRequest, Output, Tensor, WantedOutput
 from service.formats import Upload, decompress
 from service.registry import Registry
 from service.server.exchange import Reply
 from service.server.openapi import json_body, object_of
+from service.server.query import from_query, validate
 from service.server.routing import Router
 from service.server.scheduler import Call, Place
 from service.server.services import Running
@@ -78,7 +79,7 @@ def infer(upload: Upload, call: Call, place: Place) -> Reply:
     """Predict from tensors, JSON or binary. `parameters` may hold `version` and `absent`."""
     from_query(Options, call.query)
     body = decompress(upload, place.room(call))
-    request, arrays = tensors.read_request(body, call.fields.get(tensors.HEADER))
+    request, arrays = call.once(tensors.read_request, body, call.fields.get(tensors.HEADER))
     parameters = request.parameters or {}
     given: dict[str, Any] = {
         name: parameters[name] for name in ("version", "absent") if name in parameters

@@ -13,11 +13,12 @@ from model_core.features.numbers import NumberEncoder
 from model_core.features.text import TextEncoder
 from model_core.table import ColumnType, Label, Schema, position_of
 from service.api.models import named_version
-from service.api.parameters import Options, from_query
-from service.api.replies import json_reply
+from service.api.parameters import Options
 from service.api.schemas import Answer
 from service.formats import Upload
 from service.server.exchange import Reply
+from service.server.query import from_query
+from service.server.replies import json_reply
 from service.server.routing import Router
 from service.server.scheduler import LOOP_EFFORT, Call, Place
 

@@ -1,19 +1,11 @@
-"""Options, from the query string or from beside the data. One model checks both."""
+"""The options of each route."""
 
-from collections.abc import Mapping
-from functools import lru_cache
-from typing import Annotated, Any, Literal, TypeVar
-from urllib.parse import parse_qs
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from model_core.errors import InvalidData, quote
 from model_core.options import Repeatable
-from model_core.options import refusal_of as refusal_of
-from model_core.options import unknown_option as unknown_option
 from service.formats import ReadOptions
-
-Given = TypeVar("Given", bound=BaseModel)
 
 VersionNumber = Annotated[int, Field(ge=1, lt=2**63)]
 LabelOption = str | int | bool | None
@@ -91,34 +83,3 @@ class CoefficientOptions(Options):
 
 class PromoteOptions(Options):
     version: VersionNumber = Field(description="The version to make live.")
-
-
-@lru_cache(maxsize=1024)
-def from_query(shape: type[Given], query: bytes) -> Given:
-    return validate(shape, split_query(query))
-
-
-def combine(shape: type[Given], query: bytes, beside_data: Mapping[str, Any]) -> Given:
-    in_query = split_query(query) if query else {}
-    options = validate(shape, {**in_query, **beside_data})
-    for name in in_query.keys() & beside_data.keys():
-        if validate(shape, {**in_query, **beside_data, name: in_query[name]}) != options:
-            raise InvalidData(
-                f"Option {name} is {quote(in_query[name])} in the query, but "
-                f"{quote(beside_data[name])} in the body. Give it once.",
-                "invalid_option",
-            )
-    return options
-
-
-def split_query(query: bytes) -> dict[str, str | list[str]]:
-    lists = parse_qs(query.decode(errors="replace"), keep_blank_values=True)
-    return {name: values if len(values) > 1 else values[0] for name, values in lists.items()}
-
-
-def validate(shape: type[Given], given: Mapping[str, Any]) -> Given:
-    try:
-        return shape.model_validate(given)
-    except ValidationError as error:
-        known = [field.alias or name for name, field in shape.model_fields.items()]
-        raise refusal_of(error.errors(include_url=False), known) from None

@@ -10,13 +10,13 @@ from model_core.judging.abstaining import threshold_for
 from model_core.table import Label, label_text
 from service.api import examples
 from service.api.parameters import PredictOptions, ProbabilityOptions, RowOptions
-from service.api.replies import CSV, NPY, file_reply, json_reply, wanted, write_npy
 from service.api.schemas import Predictions, Probabilities
 from service.api.scoring import read_request, score, tally
 from service.formats import MatrixData, RowsData, Upload, write_csv
 from service.registry import Version
 from service.server.exchange import JSON, Reply
 from service.server.openapi import Schema, data_body, object_of
+from service.server.replies import CSV, NPY, file_reply, json_reply, wanted, write_npy
 from service.server.routing import Router
 from service.server.scheduler import Call, Place
 

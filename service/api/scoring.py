@@ -8,10 +8,11 @@ from model_core.arrays import Indices, Matrix
 from model_core.errors import InvalidData
 from model_core.notices import Notice
 from model_core.table import Label, Table
-from service.api.parameters import RowOptions, combine, from_query
+from service.api.parameters import RowOptions
 from service.columns import parse
 from service.formats import RawMatrix, RawTable, Upload, decode
 from service.registry import Version
+from service.server.query import combine, from_query
 from service.server.scheduler import Call, Place
 
 Given = TypeVar("Given", bound=RowOptions)
@@ -23,7 +24,7 @@ def read_request(
     upload: Upload, call: Call, place: Place, shape: type[Given]
 ) -> tuple[RawTable | RawMatrix, Given]:
     options = from_query(shape, call.query)
-    payload = decode(upload, place.room(call), options)
+    payload = call.once(decode, upload, place.room(call), options)
     if payload.options:
         options = combine(shape, call.query, payload.options)
     if payload.validation is not None:

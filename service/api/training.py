@@ -6,13 +6,13 @@ from fastapi import Query
 from pydantic import BaseModel
 
 from service.api import examples
-from service.api.parameters import combine, split_query, validate
 from service.formats import MEDIA_TYPES, MatrixData, RowsData, Upload, body_options
 from service.jobs import Job, Spool
 from service.registry import VersionReport
 from service.server.exchange import Exchange, Reply
 from service.server.openapi import data_body, object_of
-from service.server.routing import Router, call_of
+from service.server.query import combine, split_query, validate
+from service.server.routing import Router
 from service.server.scheduler import Call, Place, spooled
 from service.server.services import Running
 from service.training.request import TrainRequest
@@ -51,7 +51,7 @@ async def train(exchange: Exchange) -> Reply:
     A repeated `Idempotency-Key` header gets the first job's result.
     """
     services, jobs = exchange.services, exchange.services.jobs
-    call = call_of(exchange, services.settings.max_train_bytes)
+    call = exchange.call(services.settings.max_train_bytes)
     request = validate(TrainRequest, split_query(call.query))  # before a long upload
     body = await exchange.read(call.max_bytes)
     try:

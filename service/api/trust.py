@@ -14,7 +14,6 @@ from model_core.table import Dataset
 from service.api import examples
 from service.api.parameters import CompareOptions, EvaluateOptions, ExplainOptions, LabelOptions
 from service.api.predictions import unlabelled_body
-from service.api.replies import json_reply
 from service.api.schemas import Evaluation, Explanations, VersionComparison
 from service.api.scoring import label_size, read_request, read_rows, title
 from service.columns import parse_labelled
@@ -22,6 +21,7 @@ from service.formats import MatrixData, RawMatrix, RawTable, RowsData, Upload
 from service.registry import Version
 from service.server.exchange import Reply
 from service.server.openapi import Schema, data_body, object_of
+from service.server.replies import json_reply
 from service.server.routing import Router
 from service.server.scheduler import LOOP_EFFORT, Call, Place
 

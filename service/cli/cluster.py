@@ -11,11 +11,11 @@ from urllib.parse import urlencode
 from pydantic import ValidationError
 
 from model_core.errors import SoftmaxError
-from service.api.parameters import from_query
 from service.cli.arguments import Query
 from service.cli.failures import Exit, Failure
 from service.errors import Unavailable
 from service.registry import Registry
+from service.server.query import from_query
 from service.settings import Settings
 from service.training.request import TrainRequest
 

@@ -3,19 +3,28 @@
 import os
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import accumulate
 
 from prometheus_client import Metric, generate_latest
 
-from model_core.table import label_text
+from model_core.table import Label, label_text
 from service.monitoring.counters import Counters, Key
-from service.server.exchange import Reply
 
 BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0, 600.0)
 MAX_VERSIONS = 500  # labelled by each worker; later ones share one label
 MAX_CLASSES = 10_000  # over all the labelled versions
 OTHER = "(other)"
+
+
+@dataclass(slots=True, kw_only=True)
+class Served:
+    """What the metrics and the log should know of a reply."""
+
+    model: str = ""
+    version: int | None = None
+    predicted: Mapping[Label, int] | None = None  # rows by most probable class
 
 
 class Metrics:
@@ -28,7 +37,7 @@ class Metrics:
         self._unfinished = 0
         self.close = self._counters.close
 
-    def count_request(self, route: str, status: int, seconds: float, reply: Reply | None) -> None:
+    def count_request(self, route: str, status: int, seconds: float, reply: Served | None) -> None:
         add = self._counters.add
         model, version = self._labels(reply) if reply and reply.version else ("", "")
         add(("requests", route, model, version, status, bisect_left(BUCKETS, seconds)), 1)
@@ -87,7 +96,7 @@ class Metrics:
         gauge.add_sample(gauge.name, {}, sum(alive))
         yield gauge
 
-    def _labels(self, reply: Reply) -> tuple[str, int | str]:
+    def _labels(self, reply: Served) -> tuple[str, int | str]:
         if (key := (reply.model, reply.version or 0)) not in self._versions:
             if len(self._versions) == MAX_VERSIONS:
                 return OTHER, OTHER

@@ -10,8 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from model_core.errors import InvalidData, SoftmaxError, TooLarge, did_you_mean, quote
+from model_core.options import refusal_of
 from service import errors
-from service.api.parameters import refusal_of
 from service.server.exchange import Exchange, Header, Reply
 
 STATUSES: dict[type[BaseException], int] = {
@@ -32,6 +32,11 @@ HEADERS: dict[int, list[Header]] = {
 }
 CLOSE = (b"connection", b"close")
 MAX_BYTES = 4000
+INVALID_HTTP = errors.Unreadable(
+    "The request is not valid HTTP/1.1. If its address has spaces or letters beyond ASCII, "
+    "percent-encode them, as curl's --url-query does.",
+    "invalid_http",
+)
 
 
 class Error(BaseModel):
@@ -57,13 +62,9 @@ def reply_to(error: BaseException, exchange: Exchange) -> tuple[Reply, str]:
     return Reply(_body(refusal), headers=headers, status=status), refusal.code
 
 
-def reply_to_unparsed() -> tuple[Reply, str]:
-    refusal = errors.Unreadable(
-        "The request is not valid HTTP/1.1. If its address has spaces or letters beyond ASCII, "
-        "percent-encode them, as curl's --url-query does.",
-        "invalid_http",
-    )
-    return Reply(_body(refusal), headers=[CLOSE], status=400), refusal.code
+def last_reply(id: bytes, fault: BaseException | None) -> tuple[Reply, str]:
+    status, refusal = (500, _our_fault(id)) if fault else (400, INVALID_HTTP)
+    return Reply(_body(refusal), headers=[CLOSE], status=status), refusal.code
 
 
 def _classify(error: BaseException, exchange: Exchange) -> tuple[int, SoftmaxError]:
@@ -84,8 +85,12 @@ def _classify(error: BaseException, exchange: Exchange) -> tuple[int, SoftmaxErr
             return 503, SoftmaxError(message, "shutting_down")
         case ClientDisconnect():
             return 400, SoftmaxError("The connection closed before the body ended.", "disconnected")
-    message = f"The fault is ours. The server's log has it under the id {exchange.id.decode()}."
-    return 500, SoftmaxError(message, "internal_fault")
+    return 500, _our_fault(exchange.id)
+
+
+def _our_fault(id: bytes) -> SoftmaxError:
+    message = f"The fault is ours. The server's log has it under the id {id.decode()}."
+    return SoftmaxError(message, "internal_fault")
 
 
 def _body(refusal: SoftmaxError) -> bytes:

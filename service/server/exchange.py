@@ -5,24 +5,21 @@ import re
 import secrets
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive, Scope, Send
 
 from model_core.errors import TooLarge
-from model_core.table import Label
 from service.formats import Upload
 from service.jobs import Spool
-from service.limits import MIB
-
-if TYPE_CHECKING:
-    from service.server.services import Services
+from service.monitoring.metrics import Served
+from service.server.scheduler import MEMORY_BYTES, Call
+from service.server.services import Services
 
 Header: TypeAlias = tuple[bytes, bytes]
 
 JSON = b"application/json"
-MEMORY_BYTES = 2 * MIB  # a longer body goes to disk
 
 _PLAIN_ID = re.compile(rb"[\w.:=-]{1,100}")
 _OWN_ID = secrets.token_hex(6).encode() + b"-%x"
@@ -30,16 +27,11 @@ _serials = itertools.count(1)
 
 
 @dataclass(slots=True)
-class Reply:
-    """Bytes for the caller, and what the metrics and the log should know of them."""
-
+class Reply(Served):
     body: bytes
     media_type: bytes = JSON
     headers: Sequence[Header] = ()
     status: int = 200
-    model: str = ""
-    version: int | None = None
-    predicted: Mapping[Label, int] | None = None  # rows by most probable class
 
     @property
     def all_headers(self) -> list[Header]:
@@ -60,6 +52,10 @@ class Exchange(Request):
 
     def field(self, name: bytes) -> str:
         return self.fields.get(name, b"").decode("latin-1")
+
+    def call(self, max_bytes: int) -> Call:
+        begun: Call | None = self.scope["state"].get("call")  # on the quick path
+        return begun or Call(self.scope["query_string"], self.fields, self.path_params, max_bytes)
 
     async def read(self, max_bytes: int) -> Upload | Spool:
         """The body, in memory if it is short. The caller closes a `Spool`."""

@@ -7,25 +7,24 @@ from time import perf_counter
 
 from fastapi import FastAPI
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.formats import Upload
 from service.monitoring.metrics import OTHER
-from service.server.access import Access, Client
-from service.server.errors import reply_to, reply_to_unparsed
-from service.server.exchange import Exchange, Reply, kind_of_body
+from service.server.access import Access
+from service.server.errors import last_reply, reply_to
+from service.server.exchange import Exchange, Reply
 from service.server.routing import DirectRoute
-from service.server.scheduler import Call, Work
+from service.server.scheduler import Work
 from service.server.services import Services
 
 logger = logging.getLogger(__name__)
 
 
 class Gateway:
-    """Takes the place of FastAPI's middleware. Exact paths skip the search through the routes."""
+    """Takes the place of FastAPI's own middleware. Exact paths skip the search for a route."""
 
     def __init__(self, api: FastAPI, access: Access) -> None:
-        self._access = access
+        self._api, self.access = api, access
         self._router = AsyncExitStackMiddleware(api.router)
         self._exact = {
             (method, route.path): route
@@ -38,38 +37,26 @@ class Gateway:
             for route in api.routes
             if isinstance(route, DirectRoute) and route.work_at_once
         ]
-        self._find_prediction = lru_cache(maxsize=1024)(self._match_prediction)
+        self.find_prediction = lru_cache(maxsize=1024)(self._match_prediction)
 
-    def answer_at_once(
-        self,
-        services: Services,
-        url: bytes,
-        fields: dict[bytes, bytes],
-        client: Client,
-        body: bytes,
-    ) -> Reply | None:
-        """The reply to a POST, if it is a prediction that succeeds with no waiting.
+    def behind_middleware(self) -> ASGIApp:
+        app: ASGIApp = self
+        for middleware, args, keywords in reversed(self._api.user_middleware):
+            app = middleware(app, *args, **keywords)
+        return app
 
-        A prediction changes nothing, so any other outcome is left for `__call__` to reach again.
-        """
-        started = perf_counter()
-        path, _, query = url.partition(b"?")
-        if not (found := self._find_prediction(path)) or logger.isEnabledFor(logging.DEBUG):
-            return None
-        route, work, parameters = found
-        call = Call(query, fields, parameters, services.settings.max_predict_bytes)
-        try:
-            self._access.check(route, fields, client)
-            reply = work(Upload(body, *kind_of_body(fields)), call, services.scheduler.on_loop)
-        except Exception:
-            return None
-        services.metrics.count_request(route, reply.status, perf_counter() - started, reply)
-        return reply
+    def may_be_bypassed(self, served: object) -> bool:
+        """Not if middleware, in the app or around it, or the log must see every request."""
+        bare = served is self._api and self._api.middleware_stack is self
+        return bare and not logger.isEnabledFor(logging.DEBUG)
 
-    def refuse_unparsed(self, services: Services) -> Reply:
-        reply, code = reply_to_unparsed()
+    def refuse(self, services: Services, id: bytes, fault: BaseException | None) -> Reply:
+        """The last reply on a connection that sent no HTTP, or met a fault of ours outside ASGI."""
+        reply, code = last_reply(id, fault)
         services.metrics.count_request(OTHER, reply.status, 0, reply)
-        logger.info("request", extra={"fields": {"status": reply.status, "code": code}})
+        fields = {"request_id": id.decode(), "status": reply.status, "code": code}
+        level = logging.ERROR if fault else logging.INFO
+        logger.log(level, "request", exc_info=fault, extra={"fields": fields})
         return reply
 
     def _match_prediction(self, path: bytes) -> tuple[str, Work[Reply], dict[str, str]] | None:
@@ -87,7 +74,7 @@ class Gateway:
         route = scope["route"] = self._exact.get((scope["method"], exchange.path))
         code = fault = None
         try:
-            self._access.check(exchange.path, exchange.fields, scope.get("client"))
+            self.access.check(exchange.path, exchange.fields, scope.get("client"))
             await (route.app if route else self._router)(scope, receive, exchange.send)
         except (Exception, CancelledError) as error:
             reply, code = reply_to(error, exchange)

@@ -12,12 +12,12 @@ from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
 from model_core.errors import InvalidData
-from service.api.parameters import unknown_option
+from model_core.options import unknown_option
 from service.jobs import Spool
 from service.server.errors import RESPONSES
 from service.server.exchange import Exchange, Reply
 from service.server.openapi import FILE, Schema, parameters
-from service.server.scheduler import Call, Work
+from service.server.scheduler import Work
 
 Endpoint: TypeAlias = Callable[[Exchange], Awaitable[Reply]]
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -83,7 +83,7 @@ class Router(APIRouter):
     ) -> Callable[[Handler], Handler]:
         """Add a `Work` function, which the scheduler runs wherever suits each request.
 
-        With `at_once`, the gateway may run it as soon as a short request has been read.
+        With `at_once`, a short request may take the quick path.
         """
 
         def add(work: Handler) -> Handler:
@@ -96,15 +96,10 @@ class Router(APIRouter):
         return add
 
 
-def call_of(exchange: Exchange, max_bytes: int) -> Call:
-    scope = exchange.scope
-    return Call(scope["query_string"], exchange.fields, scope.get("path_params", {}), max_bytes)
-
-
 async def run_on_body(work: Work[Reply], exchange: Exchange, max_bytes: int) -> Reply:
     body = await exchange.read(max_bytes)
     try:
-        return await exchange.services.scheduler.run(work, body, call_of(exchange, max_bytes))
+        return await exchange.services.scheduler.run(work, body, exchange.call(max_bytes))
     finally:
         if isinstance(body, Spool):
             body.close()

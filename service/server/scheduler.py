@@ -10,18 +10,19 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import TypeAlias, TypeVar
+from functools import cache, partial
+from typing import Any, TypeAlias, TypeVar
 
 from model_core.errors import TooLarge
 from service.formats import Upload
 from service.jobs import Spool, WorkerProcess
+from service.limits import MIB
 from service.registry import Registry, Version, WouldBlock
-from service.server.exchange import MEMORY_BYTES
 from service.settings import Settings
 
 Result = TypeVar("Result")
 
+MEMORY_BYTES = 2 * MIB  # a longer body goes to disk
 # Effort is counted in probabilities, each about 50 ns to compute and write.
 LOOP_BYTES, LOOP_EFFORT = 32 << 10, 20_000
 THREAD_EFFORT = 500_000
@@ -40,6 +41,14 @@ class Call:
     fields: Mapping[bytes, bytes]
     path: Mapping[str, str]
     max_bytes: int
+    stopped_by: Exception | None = None  # what the quick path met, which is not sought again
+    decoded: Any = None
+
+    def once(self, decode: Callable[..., Result], *args: Any) -> Result:
+        """The decoded body, which is kept in case the work moves to a thread."""
+        result: Result = self.decoded or decode(*args)
+        self.decoded = result
+        return result
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +79,7 @@ Work: TypeAlias = Callable[[Upload, Call, Place], Result]
 
 
 class Scheduler:
-    def __init__(self, registry: Registry, settings: Settings) -> None:
+    def __init__(self, registry: Registry, settings: Settings, routes_module: str) -> None:
         self._settings = settings
         self.on_loop = Place(registry.loaded, settings.max_reply_values, LOOP_BYTES, LOOP_EFFORT)
         # Each further busy thread would take its turn at the GIL ahead of the event loop.
@@ -82,7 +91,7 @@ class Scheduler:
                 Place(registry.load, settings.max_reply_values, MEMORY_BYTES, THREAD_EFFORT),
             ),
         ]
-        self._process = WorkerProcess("service.api.predictions")
+        self._process = WorkerProcess(routes_module)
         self._process_queue = ThreadPoolExecutor(1, thread_name_prefix="large")
 
     async def run(self, work: Work[Result], body: Upload | Spool, call: Call) -> Result:
@@ -92,6 +101,8 @@ class Scheduler:
         threads = self._threads[1:]
         if len(body.body) <= LOOP_BYTES:
             try:
+                if call.stopped_by:
+                    raise call.stopped_by
                 return work(body, call, self.on_loop)
             except WouldBlock:
                 threads = self._threads
@@ -112,10 +123,10 @@ class Scheduler:
         self._thread.shutdown(cancel_futures=True)
 
     async def _in_process(self, work: Work[Result], spool: Spool, call: Call) -> Result:
-        def run() -> Result:
-            result: Result = self._process.call(_work_here, spool, work, call, self._settings)
-            return result
-
+        call = replace(call, stopped_by=None, decoded=None)  # bytes are quicker to send
+        run: Callable[[], Result] = partial(
+            self._process.call, _work_here, spool, work, call, self._settings
+        )
         return await asyncio.get_running_loop().run_in_executor(self._process_queue, run)
 
 

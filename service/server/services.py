@@ -28,7 +28,7 @@ class Services:
 
 
 @asynccontextmanager
-async def open_services(settings: Settings) -> AsyncIterator[Services]:
+async def open_services(settings: Settings, routes_module: str) -> AsyncIterator[Services]:
     def note_ending(job: Job) -> None:
         metrics.count_job(job.state)
         metrics.note_unfinished_jobs(jobs.unfinished)
@@ -48,7 +48,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
     async with AsyncExitStack() as stack:
         stack.callback((registry := Registry.open(settings)).close)
         stack.callback((metrics := Metrics()).close)
-        stack.callback((scheduler := Scheduler(registry, settings)).close)
+        stack.callback((scheduler := Scheduler(registry, settings, routes_module)).close)
         await (jobs := Jobs(registry, settings, on_end)).start()
         stack.push_async_callback(jobs.stop)
         yield Services(settings, registry, jobs, scheduler, metrics)

@@ -9,7 +9,6 @@ from typing import IO, cast
 import polars as pl
 
 from model_core.errors import SoftmaxError
-from service.api.parameters import validate
 from service.cli.arguments import Query
 from service.cli.failures import Failure
 from service.cli.pieces import MAX_ROWS, Piece, binary, delimited
@@ -17,6 +16,7 @@ from service.cli.source import Source
 from service.formats import ReadOptions, json_lines
 from service.formats.compression import GZIP
 from service.formats.uploads import declared_type, format_of
+from service.server.query import validate
 
 
 def cut(source: Source, query: Query, size: int) -> Iterator[Piece]:

@@ -141,22 +141,43 @@ def test_sigterm_waits_for_the_rest_of_a_short_body(start_server):
 OWN_SERVER = """
 import sys, uvicorn
 from service.main import app
+from service.server.exchange import Exchange
 
-async def marked(scope, receive, send):
-    async def mark(message):
-        await send(message | {"headers": [*message.get("headers", ()), (b"via", b"asgi")]})
-    await app(scope, receive, mark)
+def marking(app):
+    async def marked(scope, receive, send):
+        async def mark(message):
+            await send(message | {"headers": [*message.get("headers", ()), (b"via", b"asgi")]})
+        await app(scope, receive, mark)
+    return marked
 
-uvicorn.run(marked, fd=int(sys.argv[1]), http="service.connection:Connection", timeout_keep_alive=1)
+%s
+uvicorn.run(app, fd=int(sys.argv[1]), http="service.connection:Connection", timeout_keep_alive=1)
+"""
+MARK_THE_SLOW_PATH = """
+answer = Exchange.answer
+def marked_answer(exchange, reply):
+    reply.headers = [(b"via", b"asgi")]
+    return answer(exchange, reply)
+Exchange.answer = marked_answer
+"""
+COUNT_DECODING = """
+from service.formats import json_body
+read, bodies = json_body.read, set()
+def read_once(body, *args):
+    assert body not in bodies
+    bodies.add(body)
+    return read(body, *args)
+json_body.read = read_once
 """
 
 
 @pytest.fixture
-def own_wire(server, penguins, tmp_path):
-    """To a server that is idle after a second, and marks the replies that come through ASGI."""
+def own_wire(request, server, penguins, tmp_path):
+    """To a server that runs the test's code first, and is idle after a second."""
+    program = OWN_SERVER % getattr(request, "param", "")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         process = subprocess.Popen(
-            [sys.executable, "-c", OWN_SERVER, str(listener.fileno())],
+            [sys.executable, "-c", program, str(listener.fileno())],
             cwd=ROOT,
             env={"SOFTMAX_MODELS_DIR": str(server.models_dir), "TMPDIR": str(tmp_path)},
             pass_fds=[listener.fileno()],
@@ -166,12 +187,30 @@ def own_wire(server, penguins, tmp_path):
             process.terminate()
 
 
-def test_a_loaded_model_answers_at_once_until_the_connection_is_idle(own_wire):
-    for via in ("asgi", None, None):
+@pytest.mark.parametrize(
+    ("own_wire", "later"),
+    [
+        (MARK_THE_SLOW_PATH, None),
+        ("app.add_middleware(marking)", "asgi"),
+        ("app = marking(app)", "asgi"),
+    ],
+    ids=["bare", "added", "wrapped"],
+    indirect=["own_wire"],
+)
+def test_a_loaded_model_answers_at_once_unless_there_is_middleware(own_wire, later):
+    for via in ("asgi", later, later):
         own_wire.send(request())
         status, headers, _ = own_wire.reply()
         assert (status, headers.get("via")) == (200, via)
     assert own_wire.file.read() == b""
+
+
+@pytest.mark.parametrize("own_wire", [COUNT_DECODING], ids=[""], indirect=True)
+def test_a_body_is_decoded_once_and_a_fault_of_ours_is_a_500(own_wire):
+    unloaded, refused, loaded = ROW, b'{"rows": [{}]}', ROW + b" "
+    for body, status in (unloaded, 200), (refused, 422), (loaded, 200), (loaded, 500):
+        own_wire.send(request(body=body))
+        assert own_wire.reply()[0] == status
 
 
 def test_a_slow_caller_is_not_idle(own_wire):

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from model_core.errors import InvalidData
 from model_core.options import TrainOptions
 from model_core.training import fit
-from service.api.parameters import validate
+from service.server.query import validate
 from service.training.request import TrainRequest
 
 

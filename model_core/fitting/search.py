@@ -11,6 +11,7 @@ from model_core.arrays import Matrix, Vector
 from model_core.cores import available_cores
 from model_core.features import Encoders
 from model_core.fitting.problem import Problem
+from model_core.fitting.splits import Split
 from model_core.judging.metrics import Outcomes
 from model_core.loss.block import Block
 from model_core.reports import Progress, SearchPoint
@@ -33,6 +34,7 @@ _SPARE_VALUES = 2**23  # of the preconditioners that all folds keep between valu
 class Fold:
     training: Problem
     held_out: Block  # with the caller's weights, not the class weights
+    split: Split | None = None  # of the examples' dataset; None if that is only a sample
 
     def fit(
         self, l2: float, start: Matrix | None, spare: auto.Spare, seed: int

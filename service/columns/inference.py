@@ -109,7 +109,7 @@ def _numeric(reader: Reader, name: str, values: Vector, unit: str, wanted: bool)
             return _codes(reader, name, wanted, "numbers mixed with other codes", surprising=True)
         return Finding("number", "numbers", unit)  # reading it will name the cell
     if whole and not unit:
-        if not wanted and _counts_rows(numbers):
+        if not wanted and _counts_rows(numbers, reader.table.source.get("rows", len(numbers))):
             unmarked = not _ID_NAME.search(name)
             return Finding("ignored", "an id: it numbers the rows", surprising=unmarked)
         if not wanted and _INDEX_NAME.fullmatch(name):
@@ -135,12 +135,11 @@ def _are_all_digits(reader: Reader, name: str) -> bool:
     return all(str(cell).strip().isdigit() for cell in _filled_sample(reader, name))
 
 
-def _counts_rows(numbers: Vector) -> bool:
+def _counts_rows(numbers: Vector, n_rows: int) -> bool:
     """Whether the numbers are distinct and nearly consecutive, as they never are by chance."""
-    n_rows, low = len(numbers), float(numbers.min())
-    long_enough = n_rows >= (FEW if low in (0, 1) else 10 * FEW)
-    dense = float(numbers.max()) - low < 1.25 * n_rows
-    return long_enough and dense and len(np.unique(numbers)) == n_rows
+    long_enough = n_rows >= (FEW if numbers.min() in (0, 1) else 10 * FEW)
+    dense = n_rows - 1 <= float(numbers.max()) - float(numbers.min()) < 1.25 * n_rows
+    return long_enough and dense and len(np.unique(numbers)) == len(numbers)
 
 
 def _are_codes(reader: Reader, name: str, values: Vector, whole: bool) -> bool:

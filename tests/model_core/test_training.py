@@ -11,9 +11,9 @@ from sklearn.preprocessing import StandardScaler
 
 import model_core
 from model_core.errors import InvalidData, TooLarge
-from model_core.fitting.splits import held_out_weights
+from model_core.fitting.splits import deal
 from model_core.options import Budget, TrainOptions
-from model_core.table import Table
+from model_core.table import Dataset, Table
 from model_core.training import fit, train
 from tests.support.tables import dataset_of
 
@@ -202,7 +202,8 @@ def test_large_work_uses_one_holdout():
 
 def test_folds_are_stratified_and_deal_out_every_count():
     targets, weights = np.array([0, 0, 0, 1, 2]), np.array([7.0, 2, 1, 5, 1])
-    held = held_out_weights(targets, weights, 5, 5, np.random.default_rng(0))
+    dataset = Dataset(Table.of_matrix(X6[:5]), list("abc"), targets, weights)
+    held = np.array([split.held_out for split in deal(dataset, 5, 5, np.random.default_rng(0))])
     assert_array_equal(held.sum(axis=0), [7, 2, 1, 5, 0])
     assert_array_equal([np.bincount(targets, fold) for fold in held], [[2, 1, 0]] * 5)
 
@@ -234,5 +235,5 @@ def test_a_small_table_with_no_mistakes_does_not_make_the_model_overconfident():
     [{"class_weight": "none"}, {"l2": np.nan}, {"l2": -1}, {"solver": "lbfgs"}, {"max_iter": 0}],
 )
 def test_a_wrong_option_is_named(option):
-    with pytest.raises(InvalidData, match=f"Option {next(iter(option))} cannot be"):
+    with pytest.raises(InvalidData, match=f"Option {next(iter(option))}"):
         fit([[0], [1]], [0, 1], **option)

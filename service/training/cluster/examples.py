@@ -8,17 +8,17 @@ import numpy as np
 
 from model_core.cores import available_cores
 from model_core.features import Encoders
-from model_core.fitting import checks
-from model_core.fitting.examples import MOST_HELD_OUT
+from model_core.fitting.examples import Examples
 from model_core.fitting.problem import Problem, WeightRange, needs_float64
 from model_core.fitting.search import Fold
+from model_core.fitting.splits import MOST_HELD_OUT
 from model_core.loss.block import Block
 from model_core.loss.rows import Terms
 from model_core.options import TrainOptions
 from model_core.table import Dataset
 from service.training.cluster import shards
 from service.training.cluster.partitions import Partition
-from service.training.cluster.shards import Census, Encoding, Reading, Shard
+from service.training.cluster.shards import Encoding, Reading, Shard
 from service.training.cluster.workers import Kept, Workers
 
 _MOST_HELD_VALUES, _FEWEST_HELD_OUT = 2**24, 10_000
@@ -38,7 +38,7 @@ class ClusterRows:
         return shards.add_terms([self._workers.merged(of_shard, self._kept, shards.add_terms)])
 
 
-class ClusterExamples:
+class ClusterExamples(Examples):
     def __init__(
         self,
         workers: Workers,
@@ -47,16 +47,9 @@ class ClusterExamples:
         sample: Dataset,
         options: TrainOptions,
     ) -> None:
-        self._workers, self._reading, self._options = workers, reading, options
-        self._partitions = partitions
-        census = workers.merged(reading.census, partitions, Census.join)
-        self._factors, self.notices = checks.weigh_classes(reading.classes, census.totals, options)
-        is_kept = self._factors > 0
-        self.dataset = checks.with_weight(sample, self._factors)
-        self.n_rows = int(census.counts[is_kept].sum())
-        self.n_unlabelled = census.n_unlabelled
-        self.class_totals, self.class_weights = census.totals[is_kept], self._factors[is_kept]
-        self.weights_are_counts = census.are_counts
+        self._workers, self._reading, self._partitions = workers, reading, partitions
+        census, self.n_unlabelled = workers.merged(reading.census, partitions, shards.add_terms)
+        super().__init__(sample, census, options)
         self._weights = WeightRange(
             census.least * float(self.class_weights.min()),
             float(self.class_totals @ self.class_weights) / self.n_rows,

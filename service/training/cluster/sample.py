@@ -102,13 +102,8 @@ def _read(sample: _Rows, n_rows: int, roles: Roles, request: TrainRequest) -> Tr
     table = as_table(sample.frame, sample.positions)
     _, targets, _ = labels.read_labels(Reader(table, request), roles.target, exact=False)
     rows = labelled.labelled_rows(targets, roles.target)
-    ids = _row_numbers(sample.frame, n_rows, roles, request)
-    data = read_training(
-        table.take(rows), request.model_copy(update={"ignore": request.ignore + ids})
-    )
-    for column in data.columns:
-        if column["name"] in ids:
-            column["reason"] = "an id: it numbers the rows"
+    # Inference knows a column that numbers the rows by how many rows there are.
+    data = read_training(replace(table.take(rows), source=table.source | {"rows": n_rows}), request)
     weights = data.dataset.weights * sample.stands_for[rows]
     return replace(data, dataset=replace(data.dataset, weights=weights))
 
@@ -151,21 +146,3 @@ def _telling_rows(column: pl.Series) -> list[int]:
     if column.dtype.is_integer() or column.dtype in (pl.String, pl.Boolean):
         rows += column.arg_unique()[:_LEVELS].to_list()
     return [row for row in rows if row is not None]
-
-
-def _row_numbers(
-    frame: pl.DataFrame, n_rows: int, roles: Roles, request: TrainRequest
-) -> list[str]:
-    """Columns that number the rows. Inference knows them by being consecutive, as no sample is."""
-    given = [roles.target, roles.weight or "", *request.types]
-    if request.features is not None or len(frame) == n_rows:
-        return []
-    named = names.match(given, frame.columns).values()
-    return [
-        column.name
-        for column in frame.iter_columns()
-        if column.dtype.is_integer()
-        and column.name not in named
-        and column.n_unique() == len(column)
-        and n_rows - 1 <= np.ptp(column.to_numpy().astype(float)) < 1.25 * n_rows
-    ]

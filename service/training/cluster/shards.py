@@ -1,6 +1,5 @@
 """What a worker makes of a partition: exact class totals, then encoded rows that it keeps."""
 
-import math
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -13,13 +12,13 @@ from scipy.sparse import vstack
 from model_core.arrays import Indices, Vector
 from model_core.errors import InvalidData, quote
 from model_core.features import Encoders
-from model_core.fitting.checks import check_weights
-from model_core.fitting.examples import N_FOLDS
-from model_core.fitting.splits import held_out_weights
+from model_core.fitting.census import Census
+from model_core.fitting.checks import check_weights, with_weight
+from model_core.fitting.splits import N_FOLDS, deal
 from model_core.loss.block import Block
 from model_core.loss.design import Design
 from model_core.loss.rows import LocalRows, Shape, Terms, add_up
-from model_core.table import Label, are_counts
+from model_core.table import Dataset, Label
 from service.columns import Layout, parse
 from service.columns.labels import match_labels
 from service.columns.reader import Reader
@@ -34,29 +33,6 @@ _tune_worker = cache(tune_for_serving)
 
 
 @dataclass(frozen=True)
-class Census:
-    """Of the rows that have a label and a weight."""
-
-    counts: Indices  # by class
-    totals: Vector  # of weight, by class
-    least: float
-    most: float
-    are_counts: bool
-    n_unlabelled: int
-
-    @classmethod
-    def join(cls, parts: "list[Census]") -> "Census":
-        return cls(
-            np.sum([part.counts for part in parts], axis=0),
-            np.sum([part.totals for part in parts], axis=0),
-            min(part.least for part in parts),
-            max(part.most for part in parts),
-            all(part.are_counts for part in parts),
-            sum(part.n_unlabelled for part in parts),
-        )
-
-
-@dataclass(frozen=True)
 class Reading:
     """How every partition is read, as settled on the sample."""
 
@@ -65,16 +41,10 @@ class Reading:
     options: ReadOptions
     classes: list[Label]
 
-    def census(self, partition: Partition) -> Census:
+    def census(self, partition: Partition) -> tuple[Census, int]:
+        """With the number of rows that have no label."""
         _, targets, weights, n_unlabelled = self.labelled(partition)
-        return Census(
-            np.bincount(targets, minlength=len(self.classes)),
-            np.bincount(targets, weights, len(self.classes)).astype(float),
-            float(weights.min(initial=math.inf)),
-            float(weights.max(initial=0)),
-            are_counts(weights),
-            n_unlabelled,
-        )
+        return Census.of(targets, weights, len(self.classes)), n_unlabelled
 
     def labelled(self, partition: Partition) -> tuple[Indices, Indices, Vector, int]:
         """The rows with a label and a weight; their classes and weights; how many have no label."""
@@ -141,30 +111,27 @@ class Encoding:
     def shard(self, partition: Partition) -> Shard | None:
         """None if no row has both a label and a weight."""
         _tune_worker()
-        reading, is_kept = self.reading, self.class_weights > 0
+        reading, factors = self.reading, self.class_weights[self.class_weights > 0]
         rows, targets, weights, _ = reading.labelled(partition)
-        wanted = is_kept[targets]
-        rows, targets, weights = rows[wanted], targets[wanted], weights[wanted]
-        if not len(rows):
+        if not self.class_weights[targets].any():
             return None
         raw = as_table(partition.read(reading.layout.names)[rows], partition.start + rows)
         with partition.named_in_errors():
             table = parse(raw, reading.layout, reading.options, absent="error", model="the model")
-        design = self.encoders.design(table, None, self.dtype)
+        dataset = with_weight(Dataset(table, reading.classes, targets, weights), self.class_weights)
 
         # A fifth is dealt as on one machine, then thinned to what the driver has room for.
         rng = np.random.default_rng([self.seed, partition.position])
-        (held,) = held_out_weights(targets, weights, N_FOLDS, 1, rng)
-        chance = self.held_share * len(held) / max(int(np.count_nonzero(held)), 1)
-        held_rows = np.flatnonzero((held > 0) & (rng.random(len(held)) < chance))
-        factors = self.class_weights[targets]
-        targets = (np.cumsum(is_kept, dtype=np.int32) - 1)[targets]
+        (split,) = deal(dataset, N_FOLDS, 1, rng)
+        chance = self.held_share * len(dataset) / max(len(split.held_rows), 1)
+        held = np.flatnonzero((split.held_out > 0) & (rng.random(len(dataset)) < chance))
+        design, scales = (
+            self.encoders.design(dataset.table, None, self.dtype),
+            factors[dataset.targets],
+        )
+        block = Block(design, dataset.targets.astype(np.int32), dataset.weights * scales)
         return Shard(
-            Block(design, targets, weights * factors),
-            int(is_kept.sum()),
-            held_rows,
-            held[held_rows],
-            ((weights - held) * factors)[held_rows],
+            block, len(factors), held, split.held_out[held], (split.training * scales)[held]
         )
 
 

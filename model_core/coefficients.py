@@ -58,7 +58,7 @@ def coefficient_table(
     features = model.encoders.features
     return CoefficientTable(
         reference=model.classes[base],
-        baselines={factor: features[row].term[len(factor) + 1 :] for factor, row in chosen.items()},
+        baselines={factor: features[row].level for factor, row in chosen.items()},
         log_likelihood=likelihood.log_likelihood,
         aic=criterion(2),
         bic=criterion(math.log(likelihood.n_observations)),
@@ -73,7 +73,7 @@ def _choose_baselines(encoders: Encoders, asked: Mapping[str, str]) -> dict[str,
     levels: dict[str, dict[str, int]] = {}
     for row, feature in enumerate(encoders.features):
         if feature.kind == "level" and encoders.intercept:
-            levels.setdefault(feature.factor, {})[feature.term[len(feature.factor) + 1 :]] = row
+            levels.setdefault(feature.group, {})[feature.level] = row
     for factor, level in asked.items():
         if level not in levels.get(factor, {}):
             known = levels.get(factor, levels)
@@ -93,7 +93,7 @@ def _terms(
     terms: list[str] = []
     entries: list[tuple[int, int, float]] = []
     for row, feature in enumerate(encoders.features):
-        baseline = baselines.get(feature.factor) if feature.kind == "level" else None
+        baseline = baselines.get(feature.group) if feature.kind == "level" else None
         if baseline == row:
             entries.append((0, row, 1))
             continue

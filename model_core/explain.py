@@ -5,9 +5,7 @@ from heapq import nlargest
 
 import numpy as np
 
-from model_core.arrays import Indices, Vector
-from model_core.features.numbers import NumberEncoder
-from model_core.features.text import TextEncoder
+from model_core.arrays import Vector
 from model_core.model import Model
 from model_core.notices import Notice
 from model_core.reports import Contribution, Explanation, WordContribution
@@ -30,21 +28,19 @@ def explain(
     if against is not None:
         named = position_of(against, model.classes, "against")
         rivals = np.where(winners == named, rivals, named)
-    parts = {
-        name: values.tolist() for name, values in _by_column(model, table, winners, rivals).items()
-    }
-    texts = {
-        part.column: (part.encoder, weights)
-        for part, weights in model.weights_by_part
-        if isinstance(part.encoder, TextEncoder)
-    }
+    totals: dict[str, Vector] = defaultdict(lambda: np.zeros(len(table)))
+    by_word: dict[str, list[dict[str, float]]] = {}
+    for encoder, weights in model.weights_by_encoder:
+        for column, part in encoder.contributions(table, weights, winners, rivals).items():
+            totals[column] += part
+        by_word |= encoder.words(table, weights, winners, rivals)
+    parts = {column: total.tolist() for column, total in totals.items()}
 
     def words(column: str, row: int) -> list[WordContribution] | None:
-        if column not in texts:
+        if column not in by_word:
             return None
-        encoder, weights = texts[column]
-        shares = encoder.by_word(table.texts[column][row], weights, winners[row], rivals[row])
-        strongest = nlargest(top_words, shares.items(), key=lambda share: abs(share[1]))
+        shares = by_word[column][row].items()
+        strongest = nlargest(top_words, shares, key=lambda share: abs(share[1]))
         return [WordContribution(*share) for share in strongest]
 
     log_odds = (logits[rows, winners] - logits[rows, rivals]).tolist()
@@ -65,18 +61,3 @@ def explain(
         )
         for row in range(len(table))
     ], notices
-
-
-def _by_column(model: Model, table: Table, winners: Indices, rivals: Indices) -> dict[str, Vector]:
-    rows = np.arange(len(table))
-    totals: dict[str, Vector] = defaultdict(lambda: np.zeros(len(table)))
-    for part, weights in model.weights_by_part:
-        encoded = part.encode(table)
-        if isinstance(part.encoder, NumberEncoder):
-            effects = encoded.T * (weights[:, winners] - weights[:, rivals])  # type: ignore[union-attr]
-            for feature, effect in zip(part.encoder.features, effects, strict=True):
-                totals[feature.column] += effect
-        else:
-            logits = encoded.dot(weights)
-            totals[part.column] += logits[rows, winners] - logits[rows, rivals]
-    return totals

@@ -1,34 +1,25 @@
 """A trained model: encoders, θ and classes."""
 
-import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from model_core.arrays import Matrix, Vector
 from model_core.errors import InvalidData
-from model_core.features.categories import CategoryEncoder
+from model_core.export.migrations import from_format_1
+from model_core.export.state import FORMAT, Arrays, encoders_of, pack, state_of, unpack
 from model_core.features.encoded import Notes
-from model_core.features.encoders import Encoders, Part
-from model_core.features.numbers import NumberEncoder
-from model_core.features.text import TextEncoder
+from model_core.features.encoder import Encoder, State
+from model_core.features.encoders import Encoders
 from model_core.fitting.likelihood import Likelihood
 from model_core.notices import Notice
 from model_core.reports import CurvePoint
 from model_core.softmax import softmax
 from model_core.table import Column, Label, Schema, Table
 
-_ENCODERS_BY_SOURCE: dict[str, Any] = {
-    "numbers": NumberEncoder,
-    "trend": NumberEncoder,
-    "category": CategoryEncoder,
-    "month": CategoryEncoder,
-    "weekday": CategoryEncoder,
-    "text": TextEncoder,
-}
 _BYTES_PER_FEATURE = 300  # of names and look-up tables
 
 
@@ -71,18 +62,17 @@ class Model:
         return held + _BYTES_PER_FEATURE * len(self.weights)
 
     @cached_property
-    def weights_by_part(self) -> list[tuple[Part, Matrix]]:
-        spans = zip(self.encoders.parts, self.encoders.spans, strict=True)
-        return [(part, self.weights[span]) for part, span in spans if span.stop > span.start]
+    def weights_by_encoder(self) -> list[tuple[Encoder, Matrix]]:
+        return [(e, self.weights[span]) for e, span in self.encoders.parts if e.width]
 
     @np.errstate(over="ignore", invalid="ignore")
     def logits(self, table: Table) -> tuple[Matrix, list[Notice]]:
         """Finite logits, (n_rows, n_classes), and notices about the rows."""
         notes, logits = Notes(), self._origin_as_row
-        for part, weights in self.weights_by_part:
-            product = part.encode(table, notes).dot(weights)
+        for encoder, weights in self.weights_by_encoder:
+            product = encoder.encode(table, notes).dot(weights)
             logits = np.add(product, logits, product)
-        if not self.weights_by_part:
+        if not self.weights_by_encoder:
             logits = logits.repeat(len(table), axis=0)
         # A finite sum of squares also means that no difference of two logits overflows.
         if not np.vdot(logits, logits) < np.inf:
@@ -105,50 +95,29 @@ class Model:
     def predict(self, X: ArrayLike) -> list[Label]:
         return [self.classes[best] for best in self.predict_proba(X).argmax(axis=1)]
 
-    def state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    def state(self) -> tuple[State, Arrays]:
         """The whole model, as a short JSON document and arrays of numbers."""
-        arrays = {"weights": self.weights, "class_shares": self.class_shares}
-
-        def split(record: Any, prefix: str) -> dict[str, Any]:
-            values = {field.name: getattr(record, field.name) for field in fields(record)}
-            held = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-            arrays.update({f"{prefix}.{name}": value for name, value in held.items()})
-            return {name: value for name, value in values.items() if name not in held}
-
-        details = {
-            "parts": [
-                [part.source, part.column, split(part.encoder, f"part{position}")]
-                for position, part in enumerate(self.encoders.parts)
-            ],
-            "n_dense_parts": self.encoders.n_dense_parts,
-            "intercept": self.encoders.intercept,
-            "likelihood": split(self.likelihood, "likelihood"),
-            "curve": [vars(point) for point in self.curve],
+        columns = [{"name": c.name, "type": c.type, "width": c.width} for c in self.schema.columns]
+        state = {
+            "encoders": state_of(self.encoders),
+            "weights": self.weights,
+            "class_shares": self.class_shares,
+            "likelihood": self.likelihood.state(),
+            "curve": [[p.threshold, p.coverage, p.precision, p.precision_low] for p in self.curve],
         }
-        # Vocabularies are long, so they travel with the arrays.
-        arrays["details"] = np.frombuffer(json.dumps(details).encode(), np.uint8)
-        columns = [asdict(column) for column in self.schema.columns]
-        return {"columns": columns, "named": self.schema.named, "classes": self.classes}, arrays
+        meta = {"columns": columns, "named": self.schema.named, "classes": self.classes}
+        return {"format": FORMAT, **meta}, pack(state)
 
     @classmethod
-    def restore(cls, meta: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Self:
-        def held_by(prefix: str) -> dict[str, Any]:
-            names = (name for name in arrays if name.startswith(f"{prefix}."))
-            return {name.removeprefix(f"{prefix}."): arrays[name] for name in names}
-
-        details = json.loads(arrays["details"].tobytes())
-        parts = [
-            Part(
-                source, column, _ENCODERS_BY_SOURCE[source](**values, **held_by(f"part{position}"))
-            )
-            for position, (source, column, values) in enumerate(details["parts"])
-        ]
+    def restore(cls, meta: State, arrays: Arrays) -> Self:
+        state = unpack(arrays) if "format" in meta else from_format_1(arrays)
+        columns = (Column(c["name"], c["type"], c["width"]) for c in meta["columns"])
         return cls(
-            Schema(tuple(Column(**column) for column in meta["columns"]), meta["named"]),
+            Schema(tuple(columns), meta["named"]),
             meta["classes"],
-            Encoders(parts, details["n_dense_parts"], details["intercept"]),
-            arrays["weights"],
-            arrays["class_shares"],
-            Likelihood(**details["likelihood"], **held_by("likelihood")),
-            [CurvePoint(**point) for point in details["curve"]],
+            encoders_of(state["encoders"]),
+            state["weights"],
+            state["class_shares"],
+            Likelihood.restore(state["likelihood"]),
+            [CurvePoint(*point) for point in state["curve"]],
         )

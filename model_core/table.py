@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from model_core.notices import Notice
 
 ColumnType: TypeAlias = Literal["number", "category", "text", "date", "vector"]
 Label: TypeAlias = str | int | bool
+Values = TypeVar("Values")
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,18 @@ class Table:
         """As the caller counts, from 1."""
         return int(row if self.origin is None else self.origin[row]) + 1
 
-    def take(self, rows: Indices) -> "Table":
+    def take(self, rows: Indices, columns: list[str] | None = None) -> "Table":
+        """With `columns`, the others are not copied, and must not be read."""
+
+        def wanted(by_name: dict[str, Values]) -> list[tuple[str, Values]]:
+            return [(name, by_name[name]) for name in columns or by_name if name in by_name]
+
         return Table(
             self.schema,
-            self.numbers[rows],
-            {name: Categories(c.codes[rows], c.levels) for name, c in self.categories.items()},
-            {name: days[rows] for name, days in self.dates.items()},
-            {name: [texts[row] for row in rows.tolist()] for name, texts in self.texts.items()},
+            self.numbers[rows, : None if wanted(self.schema.spans) else 0],
+            {name: Categories(c.codes[rows], c.levels) for name, c in wanted(self.categories)},
+            {name: days[rows] for name, days in wanted(self.dates)},
+            {name: [texts[row] for row in rows.tolist()] for name, texts in wanted(self.texts)},
         )
 
 

@@ -84,7 +84,7 @@ def train_on(
         dataset.table.schema, dataset.classes, encoders, theta, shares, final.likelihood, curve
     )
     notices = list(examples.notices)
-    constants = checks.constant_columns(encoders)
+    constants = encoders.constant_columns()
     if constants:
         message = f"Column {quote_some(constants, len(constants))} is constant, and has no effect."
         notices.append(Notice("constant_column", message, constants[0]))

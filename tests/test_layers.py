@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[1]
 # From the bottom up. A room may import those before it. Every folder is a room, and so are the
 # single files that are named here.
 ROOMS = {
-    "model_core": "table loss solvers features judging fitting model export training estimator",
+    "model_core": "table loss solvers features judging fitting export model training estimator",
     "service": "settings formats columns registry training jobs monitoring server api client"
     " console connection main cli",
 }

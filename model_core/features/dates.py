@@ -23,3 +23,6 @@ def _cycle(days: Vector, unit: str, levels: list[str]) -> Categories:
     codes = whole_days.astype(f"datetime64[{unit}]").view(np.int64) % len(levels)
     codes[gaps] = -1
     return Categories(codes, levels)
+
+
+CYCLES = {"month": months, "weekday": weekdays}

@@ -1,8 +1,8 @@
-"""What an encoder produces: named features, their values, and notes on doubtful rows."""
+"""What an encoder produces: its features' values, and notes on doubtful rows."""
 
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,13 +10,6 @@ from scipy.sparse import csr_array
 from model_core.arrays import Indices, Mask, Matrix, Vector
 from model_core.notices import MOST_NAMED_ROWS, Notice
 from model_core.table import Table
-
-
-class Feature(NamedTuple):
-    column: str  # the caller's column that it comes from
-    term: str
-    kind: Literal["number", "gap", "level", "gram"]
-    factor: str = ""  # a level's category, as in the term `factor=level`
 
 
 @dataclass(frozen=True)
@@ -27,6 +20,11 @@ class SparseRows:
     features: Indices
     starts: Indices
     width: int
+
+    @property
+    def rows(self) -> Indices:
+        """The row of each value."""
+        return np.arange(len(self.starts) - 1).repeat(np.diff(self.starts))
 
     def to_csr(self) -> "csr_array[Any, tuple[int, int]]":
         shape = (len(self.starts) - 1, self.width)

@@ -1,22 +1,22 @@
 """Numbers and vectors: centred, scaled, and with gaps filled by the mean and flagged."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeVar
+from itertools import accumulate
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from model_core.arrays import Indices, Matrix, Vector
-from model_core.cores import available_cores, side_by_side
 from model_core.errors import InvalidData, quote
-from model_core.features.encoded import Feature, Notes
+from model_core.features.encoded import Notes
+from model_core.features.encoder import Encoder, Feature, State
+from model_core.features.moments import extremes, moments, share_chunks
+from model_core.features.sources import TREND, Source
+from model_core.table import Table
 
-Result = TypeVar("Result")
-
-_CHUNK_VALUES = 2**16  # stays in the cache as float64
-_CHUNKS_PER_THREAD = 8  # at least
+_LARGEST_VALUE = 1e15  # of a held-out outlier, once scaled, so that float32 logits stay finite
 _EMBEDDING_WIDTH = 64
 _FAR_RANGES = 3  # a value is far at this many times the widest training deviation …
 _FAR_SPREADS = 6  # … and this many standard deviations
@@ -25,20 +25,34 @@ _SMALL_SPREADS = 4  # … and this many standard deviations below the mean
 
 
 @dataclass(frozen=True)
-class NumberEncoder:
-    """Encodes to the caller's units less `origins`. Training also multiplies by `scales`."""
+class NumberEncoder(Encoder):
+    """All of a table's numbers and vectors at once, so that a wide table costs one operation."""
 
-    columns: list[str]  # the column of each input; a vector's name repeats
+    kind: ClassVar[str] = "numbers"
+    owners: list[str]  # the column of each input; a vector's name repeats
     terms: list[str]
     means: Vector
-    origins: Vector  # the means, or zeros if there is no intercept to absorb them
-    scales: Vector  # 0 for a constant, which then has no effect
+    centres: Vector  # the means, or zeros if there is no intercept to absorb them
+    factors: Vector  # 0 for a constant, which then has no effect
     floors: Vector  # the least and …
-    ceilings: Vector  # … the most that a value less its origin can be without a warning
+    ceilings: Vector  # … the most that a value less its centre can be without a warning
     gappy: Indices  # inputs that had gaps in training, one per column; each gets an indicator
 
     @classmethod
-    def fit(
+    def fit(cls, table: Table, weights: Vector, **scaling: bool) -> Self:
+        columns, terms = [], []
+        for column in table.schema.columns:
+            if column.type == "number":
+                columns.append(column.name)
+                terms.append(column.name)
+            elif column.type == "vector":
+                columns += [column.name] * column.width
+                terms += [f"{column.name}[{position}]" for position in range(column.width)]
+        is_bare = not table.schema.named
+        return cls._fit(table.numbers, weights, columns, terms, may_be_embedding=is_bare, **scaling)
+
+    @classmethod
+    def _fit(
         cls,
         values: Matrix,
         weights: Vector,
@@ -49,7 +63,7 @@ class NumberEncoder:
         centre: bool,
         may_be_embedding: bool = False,
     ) -> Self:
-        low, high, has_gaps = _extremes(values, weights)
+        low, high, has_gaps = extremes(values, weights)
         middle, half_range = low / 2 + high / 2, high / 2 - low / 2
         if (
             huge := np.flatnonzero(np.maximum(-low, high) > (1e300 if standardize else 1e100))
@@ -60,7 +74,7 @@ class NumberEncoder:
             )
         # Differences in the last bits are rounding, and scaling would make a signal of them.
         varies = half_range > np.maximum(np.abs(middle) * 2**-51, 1e-300)
-        means, spreads = _moments(
+        means, spreads = moments(
             values, weights, middle, np.where(varies, half_range, 1), bool(has_gaps.any())
         )
         spreads = np.where(varies, spreads, 0)
@@ -82,31 +96,102 @@ class NumberEncoder:
         gappy = firsts[np.unique(owners[has_gaps])]
         return cls(columns, terms, means, origins, scales, floors, reach, gappy)
 
+    def state(self) -> State:
+        return {
+            "columns": self.owners,
+            "terms": self.terms,
+            "means": self.means,
+            "origins": self.centres,
+            "scales": self.factors,
+            "floors": self.floors,
+            "ceilings": self.ceilings,
+            "gappy": self.gappy,
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        keys = "columns", "terms", "means", "origins", "scales", "floors", "ceilings", "gappy"
+        return cls(*(state[key] for key in keys))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._spans)
+
     @property
     def width(self) -> int:
         return len(self.terms) + len(self.gappy)
 
     @cached_property
     def features(self) -> list[Feature]:
-        numbers = [
-            Feature(*names, "number") for names in zip(self.columns, self.terms, strict=True)
-        ]
-        gappy = (self.columns[position] for position in self.gappy)
-        return numbers + [Feature(column, f"{column} is missing", "gap") for column in gappy]
+        inputs = zip(self.owners, self.terms, strict=True)
+        numbers = [Feature(column, term, "number", column) for column, term in inputs]
+        gappy = (self.owners[position] for position in self.gappy)
+        return numbers + [Feature(name, f"{name} is missing", "gap", name) for name in gappy]
+
+    @property
+    def origins(self) -> Vector:
+        return np.concatenate([self.centres, np.zeros(len(self.gappy))])
+
+    @property
+    def scales(self) -> Vector:
+        return np.concatenate([self.factors, np.ones(len(self.gappy))])
+
+    def encode(self, table: Table, notes: Notes | None = None) -> Matrix:
+        return self._encode(self._read(table), notes)
+
+    def fill(self, out: Matrix, table: Table, rows: Indices | None) -> None:
+        """A chunk at a time, so that no float64 copy of the whole is ever made."""
+        values, scales = self._read(table), self.scales
+
+        def fill_chunks(chunks: list[slice]) -> None:
+            for chunk in chunks:
+                scaled = self._encode(values[chunk if rows is None else rows[chunk]])
+                scaled *= scales
+                if rows is not None and out.itemsize == 4:
+                    scaled.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=scaled)
+                out[chunk] = scaled
+
+        share_chunks(fill_chunks, len(out), self.width)
+
+    def contributions(
+        self, table: Table, weights: Matrix, winners: Indices, rivals: Indices
+    ) -> dict[str, Vector]:
+        effects = self.encode(table).T * (weights[:, winners] - weights[:, rivals])
+        totals = {column: effects[span].sum(axis=0) for column, span in self._spans.items()}
+        for position, effect in zip(self.gappy, effects[len(self.terms) :], strict=True):
+            totals[self.owners[position]] += effect
+        return totals
+
+    def inputs(self) -> dict[str, dict[str, Any]]:
+        return {
+            name: {
+                "mean": self.means[span.start if self.terms[span.start] == name else span].tolist()
+            }
+            for name, span in self._spans.items()
+        }
+
+    @cached_property
+    def _spans(self) -> dict[str, slice]:
+        """Each column's inputs."""
+        widths = Counter(self.owners)
+        ends = zip(widths.items(), accumulate(widths.values()), strict=True)
+        return {column: slice(end - width, end) for (column, width), end in ends}
 
     @cached_property
     def _gappy_vectors(self) -> list[tuple[int, slice]]:
         """A vector's one indicator is set by a gap anywhere in it."""
-        widths = Counter(self.columns)
-        spans = (slice(first, first + widths[self.columns[first]]) for first in self.gappy)
+        spans = (self._spans[self.owners[first]] for first in self.gappy)
         return [(at, span) for at, span in enumerate(spans) if span.stop > span.start + 1]
 
     @cached_property
     def _as_rows(self) -> tuple[Matrix, Matrix, Matrix]:
         """With one row, NumPy is three times as quick when the shapes are equal."""
-        return self.origins[None], self.floors[None], self.ceilings[None]
+        return self.centres[None], self.floors[None], self.ceilings[None]
 
-    def encode(self, values: Matrix, notes: Notes | None = None) -> Matrix:
+    def _read(self, table: Table) -> Matrix:
+        return table.numbers
+
+    def _encode(self, values: Matrix, notes: Notes | None = None) -> Matrix:
         origins, floors, ceilings = self._as_rows
         centred: Matrix = values - origins
         if notes is None:
@@ -121,83 +206,33 @@ class NumberEncoder:
         for indicator, span in self._gappy_vectors:
             flagged[:, indicator] = gaps[:, span].any(axis=1)
         if not is_plain:
-            np.copyto(centred, self.means - self.origins, where=gaps)
+            np.copyto(centred, self.means - self.centres, where=gaps)
             if notes is not None:
                 far = (centred < floors) | (centred > ceilings)
-                expected = {self.columns[position] for position in self.gappy}
-                for position in np.flatnonzero((gaps | far).any(axis=0) & (self.scales > 0)):
-                    column = self.columns[position]
+                expected = {self.owners[position] for position in self.gappy}
+                for position in np.flatnonzero((gaps | far).any(axis=0) & (self.factors > 0)):
+                    column = self.owners[position]
                     notes.add(column, "far", far[:, position])
                     if column not in expected:
                         notes.add(column, "gap", gaps[:, position])
         return np.concatenate([centred, flagged], axis=1)
 
 
-def share_chunks(work: Callable[[list[slice]], Result], n_rows: int, width: int) -> list[Result]:
-    """`work` of each thread's share of the rows, which come in chunks."""
-    size = max(_CHUNK_VALUES // max(width, 1), 1)
-    chunks = [slice(start, start + size) for start in range(0, n_rows, size)]
-    n_threads = max(min(len(chunks) // _CHUNKS_PER_THREAD, available_cores()), 1)
-    return side_by_side(work, [chunks[first::n_threads] for first in range(n_threads)])
+class TrendEncoder(NumberEncoder):
+    """A date, as days since 1970."""
 
+    kind: ClassVar = "trend"
 
-def _with_weight(
-    values: Matrix, weights: Vector, chunks: list[slice]
-) -> Iterator[tuple[Matrix, Vector]]:
-    for rows in chunks:
-        present = weights[rows] > 0
-        if present.any():
-            kept = slice(None) if present.all() else present
-            # NumPy is quick along long runs, and a narrow table's long runs are its columns.
-            is_narrow = values.shape[1] < 64
-            yield (
-                np.asarray(values[rows][kept], order="F" if is_narrow else "C"),
-                weights[rows][kept],
-            )
+    @classmethod
+    def fit_to(cls, table: Table, weights: Vector, column: str, **scaling: bool) -> Self:
+        term = Source(column, TREND).name
+        return cls._fit(table.dates[column][:, None], weights, [column], [term], **scaling)
 
+    def inputs(self) -> dict[str, dict[str, Any]]:
+        return {self.owners[0]: {"mean": str(np.datetime64(int(self.means[0]), "D"))}}
 
-def _extremes(values: Matrix, weights: Vector) -> tuple[Vector, Vector, np.ndarray]:
-    def extremes(chunks: list[slice]) -> tuple[Vector, Vector, np.ndarray]:
-        low, high = np.full((2, values.shape[1]), np.nan)
-        has_gaps = np.zeros(values.shape[1], bool)
-        for chunk, _ in _with_weight(values, weights, chunks):
-            low, high = np.fmin(low, np.fmin.reduce(chunk)), np.fmax(high, np.fmax.reduce(chunk))
-            if np.isnan(chunk.min()):
-                has_gaps |= np.isnan(chunk).any(axis=0)
-        return low, high, has_gaps
-
-    lows, highs, gaps = zip(*share_chunks(extremes, *values.shape), strict=True)
-    low, high, has_gaps = np.fmin.reduce(lows), np.fmax.reduce(highs), np.any(gaps, axis=0)
-    is_empty = np.isnan(low)
-    return np.where(is_empty, 0, low), np.where(is_empty, 0, high), has_gaps & ~is_empty
-
-
-def _moments(
-    values: Matrix, weights: Vector, middle: Vector, half_range: Vector, has_gaps: bool
-) -> tuple[Vector, Vector]:
-    """Weighted means and standard deviations, taken within [−1, 1] so that no square overflows."""
-    weights = weights / weights.max()
-
-    def sums(chunks: list[slice]) -> Matrix:
-        total, first, second = all_three = np.zeros((3, values.shape[1]))
-        for chunk, chunk_weights in _with_weight(values, weights, chunks):
-            unit = chunk.astype(np.float64)
-            unit -= middle
-            unit *= 1 / half_range
-            total += chunk_weights.sum()
-            if has_gaps:
-                gaps = np.isnan(unit)
-                total -= chunk_weights @ gaps
-                unit[gaps] = 0
-            first += chunk_weights @ unit
-            second += chunk_weights @ np.square(unit, out=unit)
-        return all_three
-
-    total, first, second = np.sum(share_chunks(sums, *values.shape), axis=0)
-    total = np.maximum(total, 1e-300)
-    mean = np.nan_to_num(first / total)
-    variance = np.fmax(second / total - mean**2, 1e-16)
-    return middle + half_range * mean, half_range * np.sqrt(variance)
+    def _read(self, table: Table) -> Matrix:
+        return table.dates[self.owners[0]][:, None]
 
 
 def _looks_like_embedding(values: Matrix, sizes: Vector) -> bool:

@@ -6,23 +6,27 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from itertools import count
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from model_core.arrays import Indices, Matrix, Vector
 from model_core.features import grams
-from model_core.features.encoded import Feature, Notes, SparseRows
+from model_core.features.encoded import Notes, SparseRows
+from model_core.features.encoder import Encoder, Feature, State
+from model_core.table import Table
 
 _MOST_TERMS = 100_000
 _SINGLES_UP_TO = 30_000  # terms; a larger vocabulary keeps only those seen twice
 _VOCABULARY_CHARACTERS = 20_000_000  # more text than this is sampled to choose the terms
 _CHUNK_CHARACTERS = 50_000
 _CACHED_WORDS = 20_000
+_VALUES_PER_CHARACTER = 4
 
 
 @dataclass(frozen=True)
-class TextEncoder:
+class TextEncoder(Encoder):
+    kind: ClassVar = "text"
     column: str
     terms: list[str]  # fragments first
     n_fragments: int
@@ -54,15 +58,42 @@ class TextEncoder:
         idf = 1 + np.log((1 + counts.sum()) / (1 + frequencies[kept]))
         return cls(column, [terms[term] for term in kept], int(is_fragment.sum()), idf)
 
+    def state(self) -> State:
+        return {
+            "column": self.column,
+            "terms": self.terms,
+            "n_fragments": self.n_fragments,
+            "idf": self.idf,
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls(state["column"], state["terms"], state["n_fragments"], state["idf"])
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+    @property
+    def row_cost(self) -> int:
+        return 1
+
+    def n_values(self, table: Table) -> int:
+        return _VALUES_PER_CHARACTER * sum(map(len, table.texts[self.column]))
+
     @property
     def width(self) -> int:
         return len(self.terms)
 
     @cached_property
     def features(self) -> list[Feature]:
-        return [
-            Feature(self.column, f"{self.column}:{grams.display(term)}", "gram")
-            for term in self.terms
+        column = self.column
+        names = [f"{column}:{grams.display(term)}" for term in self.terms]
+        fragments = [
+            Feature(column, name, "fragment", column) for name in names[: self.n_fragments]
+        ]
+        return fragments + [
+            Feature(column, name, "word", column) for name in names[len(fragments) :]
         ]
 
     @cached_property
@@ -73,7 +104,16 @@ class TextEncoder:
     def _counter(self) -> "_Counter":
         return _Counter(partial(_known, self._positions))
 
-    def encode(self, texts: list[str], notes: Notes | None = None) -> SparseRows:
+    def encode(self, table: Table, notes: Notes | None = None) -> SparseRows:
+        return self._encode(table.texts[self.column], notes)
+
+    def words(
+        self, table: Table, weights: Matrix, winners: Indices, rivals: Indices
+    ) -> dict[str, list[dict[str, float]]]:
+        rows = zip(table.texts[self.column], winners, rivals, strict=True)
+        return {self.column: [self._by_word(text, weights, *rivalry) for text, *rivalry in rows]}
+
+    def _encode(self, texts: list[str], notes: Notes | None = None) -> SparseRows:
         parts = [self._weigh(chunk) for chunk in _chunks(texts)]
         values, features, sizes = (
             parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
@@ -84,9 +124,9 @@ class TextEncoder:
         np.add.accumulate(sizes[:, 0] + sizes[:, 1], out=starts[1:])
         return SparseRows(values, features, starts, self.width)
 
-    def by_word(self, text: str, weights: Matrix, winner: int, rival: int) -> dict[str, float]:
+    def _by_word(self, text: str, weights: Matrix, winner: int, rival: int) -> dict[str, float]:
         """Each word's and phrase's part in the log-odds of `winner` over `rival`."""
-        encoded = self.encode([text])
+        encoded = self._encode([text])
         totals = encoded.values * (
             weights[encoded.features, winner] - weights[encoded.features, rival]
         )

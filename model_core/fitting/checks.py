@@ -8,13 +8,9 @@ import numpy as np
 from model_core.arrays import Vector
 from model_core.errors import InvalidData, TooLarge, quote, quote_some
 from model_core.features import Encoders
-from model_core.features.categories import CategoryEncoder
-from model_core.features.numbers import NumberEncoder
 from model_core.notices import Notice
 from model_core.options import Budget, TrainOptions
 from model_core.table import Dataset, Label, position_of
-
-_VALUES_PER_CHARACTER = 4  # of text, once encoded
 
 
 def check_classes(classes: list[Label], budget: Budget) -> None:
@@ -66,14 +62,6 @@ def with_weight(dataset: Dataset, class_weights: Vector) -> Dataset:
     return replace(dataset, classes=classes, targets=(np.cumsum(is_kept) - 1)[dataset.targets])
 
 
-def estimate_values(dataset: Dataset, encoders: Encoders) -> int:
-    """About how many entries the design matrix will hold."""
-    texts = dataset.table.texts.values()
-    n_indicators = len(encoders.parts) - encoders.n_dense_parts - len(texts)
-    n_characters = sum(sum(map(len, column)) for column in texts)
-    return len(dataset) * (encoders.n_dense + n_indicators) + _VALUES_PER_CHARACTER * n_characters
-
-
 def check_size(dataset: Dataset, encoders: Encoders, budget: Budget) -> None:
     n_parameters = encoders.width * len(dataset.classes)
     if not n_parameters:
@@ -85,7 +73,7 @@ def check_size(dataset: Dataset, encoders: Encoders, budget: Budget) -> None:
             "Use fewer of either, or raise SOFTMAX_MAX_PARAMETERS.",
             "model_too_large",
         )
-    n_values = estimate_values(dataset, encoders)
+    n_values = encoders.n_values(dataset.table)
     n_sparse_values = n_values - len(dataset) * encoders.n_dense
     needed = dataset.table.numbers.nbytes + 6 * n_values + 24 * n_sparse_values + 120 * n_parameters
     if budget.max_memory is not None and needed > budget.max_memory:
@@ -95,16 +83,3 @@ def check_size(dataset: Dataset, encoders: Encoders, budget: Budget) -> None:
             "Send fewer rows or columns, or raise SOFTMAX_MAX_TRAIN_MEMORY.",
             "training_too_large",
         )
-
-
-def constant_columns(encoders: Encoders) -> list[str]:
-    varies: dict[str, bool] = {}
-    for part in encoders.parts:
-        encoder = part.encoder
-        if isinstance(encoder, NumberEncoder):
-            is_used = [*(encoder.scales > 0), *[True] * len(encoder.gappy)]
-            for feature, used in zip(encoder.features, is_used, strict=True):
-                varies[feature.column] = varies.get(feature.column, False) or bool(used)
-        elif isinstance(encoder, CategoryEncoder) and part.source == "category":
-            varies[part.column] = encoder.width > 1 or not encoders.intercept
-    return [column for column, does in varies.items() if not does]

@@ -63,7 +63,7 @@ class LocalExamples(Examples):
         return self._problem(encoders, self.dataset.weights, l2, available_cores())
 
     def _is_large(self, encoders: Encoders) -> bool:
-        n_classes, n_values = len(self.class_totals), checks.estimate_values(self.dataset, encoders)
+        n_classes, n_values = len(self.class_totals), encoders.n_values(self.dataset.table)
         if N_FOLDS * 4 * (n_values + 4 * encoders.width * n_classes) > _HOLDOUT_FROM_BYTES:
             return True
         return self.n_rows >= _HOLDOUT_FROM_ROWS and n_values * (n_classes + 6) > _HOLDOUT_FROM_WORK

@@ -1,13 +1,15 @@
 """The unpenalised fit, λ = 0: which features it can tell apart, and how sure it is of θ."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from scipy.linalg import eigh, solve_triangular
 
 from model_core.arrays import Mask, Matrix
 from model_core.errors import quote_some
-from model_core.features.encoded import Feature
+from model_core.features.categories import MISSING
+from model_core.features.encoder import Feature, State
 from model_core.loss.block import Block
 from model_core.loss.objective import Objective, contrasts
 from model_core.loss.rows import Rows
@@ -26,6 +28,20 @@ class Likelihood:
     # (n_classes − 1, n_features, n_classes − 1, n_features), of θ on the design matrix's scale
     # and in `contrasts`. Features that the fit left out have zeros.
     covariance: Matrix = field(default_factory=lambda: np.zeros(0))
+
+    def state(self) -> State:
+        return {
+            "log_likelihood": self.log_likelihood,
+            "n_observations": self.n_observations,
+            "reason": self.reason,
+            "n_parameters": self.n_parameters,
+            "covariance": self.covariance,
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        keys = "log_likelihood", "n_observations", "reason", "n_parameters", "covariance"
+        return cls(*(state[key] for key in keys))
 
 
 def gram_matrix(rows: Rows) -> Matrix:
@@ -46,12 +62,10 @@ def identifiable(gram: Matrix, features: list[Feature]) -> tuple[Mask, str | Non
     firsts: dict[str, int] = {}
     for position, feature in enumerate(features):
         if feature.kind == "level":
-            firsts.setdefault(feature.factor, position)
+            firsts.setdefault(feature.group, position)
     baselines = set(firsts.values())
     is_spare = [
-        position in baselines
-        or feature.kind == "gap"
-        or feature.term == f"{feature.factor}=(missing)"
+        position in baselines or feature.kind == "gap" or feature.level == MISSING
         for position, feature in enumerate(features)
     ]
     factor = np.zeros_like(gram)  # Cholesky's, of the features kept so far

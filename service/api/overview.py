@@ -1,17 +1,9 @@
 """A version at a glance, however large it is: what it takes, and what moves each class most."""
 
-from typing import Any
-
 import numpy as np
 from pydantic import BaseModel, Field
 
-from model_core.arrays import Mask
-from model_core.features.categories import CategoryEncoder
-from model_core.features.encoders import Encoders, Part
-from model_core.features.grams import FRAGMENT_MARK
-from model_core.features.numbers import NumberEncoder
-from model_core.features.text import TextEncoder
-from model_core.table import ColumnType, Label, Schema, position_of
+from model_core.table import ColumnType, Label, position_of
 from service.api.models import named_version
 from service.api.parameters import Options
 from service.api.schemas import Answer
@@ -61,8 +53,8 @@ def get_inputs(upload: Upload, call: Call, place: Place) -> Reply:
     version = named_version(call, place)
     place.admit(reply_values=version.report.n_features, effort=version.report.n_features)
     layout, learnt = version.layout, {}
-    for part in version.model.encoders.parts:
-        learnt.update(_learnt(part, layout.table_schema))
+    for encoder, _ in version.model.encoders.parts:
+        learnt.update(encoder.inputs())
     inputs = [
         {"name": c.name, "type": c.type, "unit": layout.units.get(c.name), **learnt.get(c.name, {})}
         for c in layout.columns
@@ -82,35 +74,12 @@ def get_strongest(upload: Upload, call: Call, place: Place) -> Reply:
     estimates = model.theta[:, k]
     scales = encoders.scales[encoders.intercept :]
     steps = np.divide(1, scales, out=np.zeros(len(scales)), where=scales > 0)  # 0 for a constant
-    effects, names = estimates * steps * _is_legible(encoders), model.feature_names
+    # A dozen fragments would stand for each word.
+    is_legible = [f.kind != "fragment" for f in encoders.features[encoders.intercept :]]
+    effects, names = estimates * steps * is_legible, model.feature_names
     terms = [
         {"term": names[at], "estimate": estimates[at], "step": steps[at], "effect": effects[at]}
         for at in np.argsort(-np.abs(effects), kind="stable")[: options.limit]
         if effects[at]
     ]
     return json_reply(version, {"class": model.classes[k], "terms": terms})
-
-
-def _is_legible(encoders: Encoders) -> Mask:
-    """False for fragments of words, a dozen of which would stand for each word."""
-    legible = np.ones(encoders.width, bool)
-    for part, span in zip(encoders.parts, encoders.spans, strict=True):
-        if isinstance(part.encoder, TextEncoder):
-            legible[span] = [not term.startswith(FRAGMENT_MARK) for term in part.encoder.terms]
-    return legible[encoders.intercept :]
-
-
-def _learnt(part: Part, schema: Schema) -> dict[str, dict[str, Any]]:
-    """What one encoder knows of its columns."""
-    match part.source, part.encoder:
-        case "category", CategoryEncoder(levels=levels):
-            return {part.column: {"levels": levels}}
-        case "trend", NumberEncoder(means=means):
-            return {part.column: {"mean": str(np.datetime64(int(means[0]), "D"))}}
-        case "numbers", NumberEncoder(means=means):
-            vectors = {column.name for column in schema.columns if column.type == "vector"}
-            return {
-                name: {"mean": (means[span] if name in vectors else means[span.start]).tolist()}
-                for name, span in schema.spans.items()
-            }
-    return {}

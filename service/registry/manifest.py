@@ -13,17 +13,19 @@ from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel
+from pydantic_core import from_json
 
 from model_core.errors import quote
+from model_core.export.state import FORMAT
 from model_core.model import Model
 from service.columns import Layout
 from service.errors import Conflict, Unavailable
 from service.registry.interface import Interface
 from service.registry.log import ModelState
+from service.registry.migrations import from_format_1
 from service.registry.report import TrainingReport
 from service.registry.store import Store
 
-FORMAT = 1
 MANIFEST, ARRAYS = "manifest.json", "theta.npz"
 OBJECTS_PER_TEXT = 4  # parsed JSON takes about this many times the bytes of its text
 
@@ -34,6 +36,11 @@ class Manifest(BaseModel):
     layout: Layout
     model: dict[str, Any]
     report: TrainingReport
+
+    @classmethod
+    def read(cls, text: bytes) -> Self:
+        fields = from_json(text)
+        return cls.model_validate(from_format_1(fields) if fields["format"] == 1 else fields)
 
 
 @dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
@@ -69,7 +76,7 @@ class Draft:
         interface = Interface.of(layout, model.classes)
         text = manifest.model_dump_json(by_alias=True).encode()
         # Read back, so that what could not be loaded is never acknowledged.
-        return cls(text, npz.getvalue(), interface, Manifest.model_validate_json(text).report)
+        return cls(text, npz.getvalue(), interface, Manifest.read(text).report)
 
     @property
     def checksum(self) -> str:
@@ -87,7 +94,7 @@ class Files:
 
     def load(self) -> Version:
         try:
-            manifest = Manifest.model_validate_json(self.manifest)
+            manifest = Manifest.read(self.manifest)
             with np.load(io.BytesIO(self.arrays), allow_pickle=False) as arrays:
                 model = Model.restore(manifest.model, dict(arrays))
         except (ValueError, LookupError, TypeError) as error:
@@ -135,10 +142,10 @@ def read_files(store: Store, state: ModelState, number: int) -> Files:
         stored_format = fields["format"]
     except (ValueError, LookupError, TypeError):
         fields, stored_format = {}, FORMAT  # the checksum will tell
-    if stored_format != FORMAT:
+    if stored_format not in (1, FORMAT):
         raise Conflict(
-            f"{version} is stored in format {quote(stored_format)}, and this release reads format "
-            f"{FORMAT}. Upgrade softmax-service, or promote another version.",
+            f"{version} is stored in format {quote(stored_format)}, and this release reads "
+            f"formats up to {FORMAT}. Upgrade softmax-service, or promote another version.",
             "unsupported_format",
         )
     verify(MANIFEST, manifest, state.versions[number].checksum)

@@ -58,11 +58,7 @@ class TrainingReport(BaseModel):
     source: dict[str, Any] = Field(description="The format of the data, and how it was read.")
     options: dict[str, Any] = Field(description="The options that the request gave.")
     warnings: list[str]
-    notices: list[NoticeFields] = Field(
-        default_factory=lambda given: [{"code": "other"} for _ in given["warnings"]],
-        validate_default=True,
-        description="One for each of `warnings`, as data.",
-    )
+    notices: list[NoticeFields] = Field(description="One for each of `warnings`, as data.")
 
     def add(self, notices: Iterable[Notice]) -> None:
         for notice in notices:

@@ -1,0 +1,1 @@
+"""A model as data: the state that is stored, and the way up from earlier formats."""

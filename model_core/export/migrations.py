@@ -1,0 +1,40 @@
+"""The state of a model that was stored in format 1, as today's format holds it."""
+
+import json
+
+from model_core.export.state import Arrays
+from model_core.features.encoder import State
+
+
+def from_format_1(arrays: Arrays) -> State:
+    details = json.loads(arrays["details"].tobytes())
+
+    def arrays_of(owner: str) -> State:
+        names = (name.partition(".") for name in arrays)
+        return {field: arrays[f"{owner}.{field}"] for first, _, field in names if first == owner}
+
+    encoders = [
+        _encoder(source, values | arrays_of(f"part{position}"))
+        for position, (source, _, values) in enumerate(details["parts"])
+    ]
+    n_dense = details["n_dense_parts"]
+    return {
+        "encoders": {
+            "dense": encoders[:n_dense],
+            "sparse": encoders[n_dense:],
+            "intercept": details["intercept"],
+        },
+        "weights": arrays["weights"],
+        "class_shares": arrays["class_shares"],
+        "likelihood": details["likelihood"] | arrays_of("likelihood"),
+        "curve": [
+            [point[name] for name in ("threshold", "coverage", "precision", "precision_low")]
+            for point in details["curve"]
+        ],
+    }
+
+
+def _encoder(source: str, fields: State) -> State:
+    if source in ("month", "weekday"):
+        return fields | {"kind": "category", "part": source}
+    return fields | {"kind": source, "part": ""}

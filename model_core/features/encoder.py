@@ -1,0 +1,90 @@
+"""What every encoder offers. A new kind of feature is one class that follows this protocol."""
+
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias
+
+import numpy as np
+
+from model_core.arrays import Indices, Matrix, Vector
+from model_core.features.encoded import Encoded, Notes, SparseRows
+from model_core.table import Table
+
+State: TypeAlias = dict[str, Any]  # each value is JSON, or an array of numbers
+
+
+class Feature(NamedTuple):
+    """What one row of θ weighs."""
+
+    column: str  # the caller's column that it comes from
+    term: str  # its name in replies
+    kind: Literal["intercept", "number", "gap", "level", "word", "fragment"]
+    group: str = ""  # the column, or the part of one, such as `signup.month`
+    level: str = ""
+
+
+class Encoder(Protocol):
+    """Fitted once on the training rows, and stored with the model."""
+
+    kind: ClassVar[str]  # its name in the store
+
+    @property
+    def columns(self) -> list[str]:
+        """The caller's columns that it reads, each once."""
+
+    @property
+    def width(self) -> int:
+        """The number of its features."""
+
+    @property
+    def features(self) -> list[Feature]: ...
+
+    def encode(self, table: Table, notes: Notes | None = None) -> Encoded:
+        """The features in the caller's units, less `origins`. Doubtful rows go in `notes`."""
+
+    def state(self) -> State:
+        """Its keys are part of the stored format, and its fields' names are not."""
+
+    @classmethod
+    def restore(cls, state: State) -> Self: ...
+
+    @property
+    def origins(self) -> Vector:
+        return np.zeros(self.width)
+
+    @property
+    def scales(self) -> Vector:
+        """What training multiplies each feature by, so that one penalty suits them all."""
+        return np.ones(self.width)
+
+    @property
+    def row_cost(self) -> int:
+        """The values that it computes for one row, besides any that grow with a text's length."""
+        return self.width
+
+    def n_values(self, table: Table) -> int:
+        return len(table) * self.row_cost
+
+    def fill(self, out: Matrix, table: Table, rows: Indices | None) -> None:
+        """Write its dense columns of the design matrix, which start as zeros."""
+        encoded = self.encode(table if rows is None else table.take(rows, self.columns))
+        if isinstance(encoded, SparseRows):
+            out[encoded.rows, encoded.features] = encoded.values
+        else:
+            np.multiply(encoded, self.scales, out=out)
+
+    def contributions(
+        self, table: Table, weights: Matrix, winners: Indices, rivals: Indices
+    ) -> dict[str, Vector]:
+        """Each column's part in each row's log-odds of its winner over its rival."""
+        (column,), rows = self.columns, np.arange(len(table))
+        logits = self.encode(table).dot(weights)
+        return {column: logits[rows, winners] - logits[rows, rivals]}
+
+    def words(
+        self, table: Table, weights: Matrix, winners: Indices, rivals: Indices
+    ) -> dict[str, list[dict[str, float]]]:
+        """For a column of prose, the same by row and word."""
+        return {}
+
+    def inputs(self) -> dict[str, dict[str, Any]]:
+        """What it knows of each column that would help a caller to fill in a row."""
+        return {}

@@ -72,6 +72,11 @@ class Block:
         change *= self.weights.astype(change.dtype)
         return self._pull_back(change), n_halved
 
+    def curvatures(self, theta: Matrix) -> tuple[Matrix]:
+        """Σ w p (1 − p) x², the Hessian's diagonal."""
+        by_row = row_curvatures(self.probabilities(theta), self.weights)
+        return (self.design.squared().pull_back(by_row),)
+
     def class_coupling(self, theta: Matrix) -> tuple[Matrix]:
         """Σ w p pᵀ, from which the intercept's own Hessian follows."""
         probabilities = self.probabilities(theta)
@@ -109,6 +114,13 @@ class Block:
             return self.design.pull_back(residuals)
         second = self.design.pull_back(residuals[1:])
         return np.concatenate([-second, second], axis=1)
+
+
+def row_curvatures(probabilities: Matrix, weights: Vector) -> Matrix:
+    curvature: Matrix = 1 - probabilities
+    curvature *= probabilities
+    curvature *= weights.astype(curvature.dtype, copy=False)
+    return curvature
 
 
 def _exp(logits: Matrix) -> Matrix:

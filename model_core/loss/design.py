@@ -43,7 +43,7 @@ class Design:
             if self.sparse is None
             else self.sparse[:, np.flatnonzero(features[self.n_dense :])]
         )
-        return Design(np.ascontiguousarray(self.dense[:, features[: self.n_dense]]), sparse)
+        return Design(self.dense.compress(features[: self.n_dense], axis=1), sparse)
 
     def squared(self) -> "Design":
         return Design(self.dense**2, None if self.sparse is None else self.sparse.power(2))

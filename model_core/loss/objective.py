@@ -3,14 +3,15 @@
 With an intercept, the first column of X is all ones. θ is kept centred over classes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
-from model_core.arrays import Matrix, Vector
+from model_core.arrays import Mask, Matrix, Vector
+from model_core.loss.block import Block
 from model_core.loss.penalty import Penalty, centred
-from model_core.loss.rows import Rows
+from model_core.loss.rows import LocalRows, Rows
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,14 @@ class Point:
 class Objective:
     rows: Rows
     penalty: Penalty
+
+    def on(self, rows: Block, features: Mask) -> "Objective":
+        """With the other features held at zero. `rows` are the objective's own, in one piece."""
+        if features.all():
+            return self
+        block = replace(rows, design=rows.design.select(features))
+        local = LocalRows(block, self.rows.shape.n_classes, self.rows.n_threads)
+        return Objective(local, self.penalty.with_ridge(self.penalty.ridge[features]))
 
     def null_model(self) -> Matrix:
         """The best θ that ignores the features: it answers with the class shares."""
@@ -43,6 +52,10 @@ class Objective:
         """The loss's Hessian times `step`, and whether the step is short enough to trust that."""
         product, n_halved = self.rows.total(lambda block: block.curvature_along(theta, step))
         return product, n_halved == 0
+
+    def curvatures(self, theta: Matrix) -> Matrix:
+        """The diagonal of the loss's Hessian, shaped like θ."""
+        return self.rows.total(lambda block: block.curvatures(theta))[0]
 
     def intercept_hessian(self, theta: Matrix) -> Matrix:
         (coupling,) = self.rows.total(lambda block: block.class_coupling(theta))

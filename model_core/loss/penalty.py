@@ -1,6 +1,10 @@
-"""What the objective charges for θ:  ½ Σⱼ λⱼ ‖θⱼ‖², over its rows θⱼ."""
+"""What the objective charges for θ:  Σⱼ ½ λⱼ ‖θⱼ‖² + μ ‖θⱼ‖, over its rows θⱼ.
 
-from dataclasses import dataclass
+The first term is the ridge. The second is the lasso, whose corner at θⱼ = 0 takes a feature out of
+every class at once. A "gradient" is that of the smooth part: the loss and the ridge.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -13,27 +17,69 @@ from model_core.arrays import Matrix, Vector, inner
 class Penalty:
     ridge: Vector  # (n_features,) λⱼ
     intercept: bool  # whether the first row of θ is one, and so is free
+    lasso: float = 0  # μ
 
     @classmethod
-    def of(cls, ridge: float | Vector, n_features: int, *, intercept: bool) -> Self:
-        return cls(ridge * (np.arange(n_features) >= intercept).astype(float), intercept)
+    def of(
+        cls, ridge: float | Vector, n_features: int, *, intercept: bool, lasso: float = 0
+    ) -> Self:
+        return cls(ridge * (np.arange(n_features) >= intercept).astype(float), intercept, lasso)
 
     def with_ridge(self, ridge: Vector) -> Self:
-        return self.of(ridge, len(ridge), intercept=self.intercept)
+        return replace(self, ridge=ridge * (np.arange(len(ridge)) >= self.intercept))
 
     @cached_property
     def weakest(self) -> float:
         return float(self.ridge[int(self.intercept) :].min(initial=np.inf))
 
+    @cached_property
+    def thresholds(self) -> Vector:
+        """The slope that each row must exceed to leave zero."""
+        return self.lasso * (np.arange(len(self.ridge)) >= self.intercept)
+
     def at(self, theta: Matrix) -> tuple[float, Matrix]:
         """The value and the gradient. The gradient at a step is also the Hessian times it."""
         gradient = theta * self.ridge.astype(theta.dtype)[:, None]
-        return inner(gradient, theta) / 2, gradient
+        return inner(gradient, theta) / 2 + self._lasso_at(theta), gradient
 
-    def dual_gap(self, gradient: Matrix) -> float:
-        """Σⱼ ‖gⱼ‖² / 2λⱼ: the most that moving the penalised rows can gain, given their slopes."""
-        slopes, ridge = gradient[int(self.intercept) :], self.ridge[int(self.intercept) :]
-        return float(np.vecdot(slopes, slopes) @ (0.5 / ridge)) if self.weakest else np.inf
+    def prox(self, theta: Matrix, rates: Vector) -> Matrix:
+        """Each row moved towards zero by μ times its rate, and no further than zero."""
+        lengths = row_lengths(theta)
+        left = np.maximum(lengths - rates * self.thresholds, 0)
+        return theta * (left / np.where(left > 0, lengths, 1)).astype(theta.dtype)[:, None]
+
+    def slopes(self, theta: Matrix, gradient: Matrix) -> Matrix:
+        """The objective's shortest subgradient, which is zero only at the optimum."""
+        if not self.lasso:
+            return gradient
+        lengths = row_lengths(theta)[:, None]
+        pull = (self.thresholds[:, None] / np.where(lengths > 0, lengths, 1)).astype(theta.dtype)
+        at_zero = self.prox(gradient, np.ones(len(theta)))
+        return np.where(lengths > 0, gradient + pull * theta, at_zero)
+
+    def dual_gap(self, theta: Matrix, value: float, gradient: Matrix) -> float:
+        """The most that moving the penalised rows can gain, by the better of two bounds.
+
+        The ridge's is Σⱼ ‖slopeⱼ‖² / 2λⱼ. The lasso's shrinks the residuals by a factor s until
+        no row's gradient exceeds μ, and is (1 − s) · the smooth part + Σⱼ μ ‖θⱼ‖ + s θⱼ·gⱼ.
+        """
+        rows, gap = slice(int(self.intercept), None), np.inf
+        if self.weakest:
+            slopes = self.slopes(theta, gradient)[rows]
+            gap = float(np.vecdot(slopes, slopes) @ (0.5 / self.ridge[rows]))
+        if self.lasso:
+            shrink = self.lasso / float(row_lengths(gradient[rows]).max(initial=self.lasso))
+            slack = self._lasso_at(theta) + inner(theta[rows], gradient[rows])
+            gap = min(gap, (1 - shrink) * value + shrink * slack)
+        return gap
+
+    def _lasso_at(self, theta: Matrix) -> float:
+        return float(self.thresholds @ row_lengths(theta)) if self.lasso else 0
+
+
+def row_lengths(theta: Matrix) -> Vector:
+    lengths: Vector = np.sqrt(np.einsum("fk,fk->f", theta, theta))
+    return lengths
 
 
 def centred(theta: Matrix) -> Matrix:

@@ -1,4 +1,4 @@
-"""Three ways to minimise one objective. Each returns a `Fit` that says why it stopped."""
+"""Ways to minimise one objective. Each returns a `Fit` that says why it stopped."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from model_core.loss.block import Block
 from model_core.loss.objective import Objective
 from model_core.loss.penalty import centred
 from model_core.options import TrainOptions
-from model_core.solvers import auto, descent
+from model_core.solvers import auto, descent, lasso
 from model_core.solvers.head_start import head_start
 from model_core.solvers.result import Fit, OnIteration, Run
 
@@ -27,8 +27,8 @@ def solve(
 ) -> Fit:
     """Run the solver that the options name.
 
-    `rows` are the objective's own, in one piece. `sgd` needs them for its batches, and they
-    give `auto` a head start.
+    `rows` are the objective's own, in one piece. `sgd` needs them for its batches and the lasso
+    for its screening, and they give `auto` a head start.
     """
     run = Run(
         options.tol or _DEFAULT_TOL[options.solver],
@@ -38,6 +38,10 @@ def solve(
     rng = np.random.default_rng(options.seed)
     # A trial step may overflow; the solvers see that in its value, and step back.
     with single_threaded_blas(), np.errstate(all="ignore"):
+        if objective.penalty.lasso:
+            assert rows is not None
+            start = objective.null_model() if start is None else centred(start.copy())
+            return lasso.minimise(objective, rows, start, run, rng)
         if start is None and rows and options.solver == "auto" and options.max_iter is None:
             start = head_start(objective, rows, run.tol, rng)
         start = objective.null_model() if start is None else centred(start.copy())

@@ -4,7 +4,7 @@ Any probabilities q whose class totals equal the targets' give a lower bound on 
 objective, by duality. Take q = p + the first-order change in p along a step d. If no q is
 negative and d zeroes the intercept's gradient, the distance to the optimum is at most
 
-    dᵀHd + Σⱼ ‖(g + Hd)ⱼ‖² / 2λⱼ,
+    dᵀHd + the penalty's `dual_gap` at the gradient g + Hd,
 
 where g is the gradient and H the Hessian of the loss. No preconditioner enters the bound, and
 rounding in the logits enters it only squared.
@@ -21,7 +21,7 @@ from model_core.solvers.cholesky import Cholesky
 
 def is_within(objective: Objective, point: Point, allowed_gap: float) -> bool:
     """True only if the objective here is at most `allowed_gap` above the optimum."""
-    return objective.penalty.dual_gap(point.gradient) <= allowed_gap and (
+    return objective.penalty.dual_gap(point.theta, point.value, point.gradient) <= allowed_gap and (
         not objective.penalty.intercept or _gap_with_intercept(objective, point) <= allowed_gap
     )
 
@@ -34,4 +34,5 @@ def _gap_with_intercept(objective: Objective, point: Point) -> float:
     product, is_short = objective.loss_curvature_along(point.theta, step)
     if not is_short:
         return math.inf
-    return inner(step[0], product[0]) + objective.penalty.dual_gap(point.gradient + product)
+    rest = objective.penalty.dual_gap(point.theta, point.value, point.gradient + product)
+    return inner(step[0], product[0]) + rest

@@ -1,12 +1,13 @@
 """Newton's method in float64: slow per step, but untroubled by scale or a vanishing λ."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from model_core.arrays import Matrix, Vector, inner
+from model_core.arrays import Matrix, inner
 from model_core.loss.objective import Objective, Point, contrasts
 from model_core.loss.penalty import centred
 from model_core.solvers import certificate
@@ -60,23 +61,33 @@ def newton_step(
     """The step, and whether its equations were solved and not merely approached."""
     if point.theta.size <= LARGEST_HESSIAN:
         return _exact_step(objective, point), True
-    shape, size = point.theta.shape, point.theta.size
     preconditioner = Preconditioner(objective, point.theta, plan_for(objective.rows.shape), rng)
 
-    def curve(flat: Vector) -> Vector:
-        step = flat.reshape(shape)
-        product, _ = objective.loss_curvature_along(point.theta, step)
-        return (product + objective.penalty.at(step)[1]).ravel()
+    def curve(step: Matrix) -> Matrix:
+        return objective.loss_curvature_along(point.theta, step)[0] + objective.penalty.at(step)[1]
 
-    def precondition(flat: Vector) -> Vector:
-        return preconditioner(flat.reshape(shape)).ravel()
+    downhill = -centred(point.gradient.copy())
+    return conjugate_gradients(curve, preconditioner, downhill, rtol=1e-4, max_iter=300)
 
-    operator: Any = partial(LinearOperator, (size, size), dtype=np.float64)
-    downhill = -centred(point.gradient.copy()).ravel()
+
+def conjugate_gradients(
+    curve: Callable[[Matrix], Matrix],
+    precondition: Callable[[Matrix], Matrix],
+    downhill: Matrix,
+    *,
+    rtol: float,
+    max_iter: int,
+) -> tuple[Matrix, bool]:
+    """The step that `curve` takes to `downhill`, and whether it was found within `rtol`."""
+    operator: Any = partial(LinearOperator, (downhill.size, downhill.size), dtype=downhill.dtype)
+
+    def flat(function: Callable[[Matrix], Matrix]) -> Any:
+        return operator(lambda vector: function(vector.reshape(downhill.shape)).ravel())
+
     step, unfinished = cg(
-        operator(curve), downhill, M=operator(precondition), rtol=1e-4, maxiter=300
+        flat(curve), downhill.ravel(), M=flat(precondition), rtol=rtol, maxiter=max_iter
     )
-    return step.reshape(shape), not unfinished
+    return step.reshape(downhill.shape), not unfinished
 
 
 def _exact_step(objective: Objective, point: Point) -> Matrix:

@@ -20,7 +20,7 @@ import numpy as np
 
 from model_core.arrays import Indices, Matrix, Vector
 from model_core.cores import side_by_side
-from model_core.loss.block import Block
+from model_core.loss.block import Block, row_curvatures
 from model_core.loss.objective import Objective, contrasts, hessian_in_contrasts
 from model_core.loss.penalty import centred
 from model_core.loss.rows import Shape
@@ -100,7 +100,7 @@ class _Diagonal:
 
     def __init__(self, objective: Objective, theta: Matrix, n_skipped: int) -> None:
         def moments(block: Block) -> tuple[Matrix, Matrix]:
-            curvature = _curvature(block.probabilities(theta), block.weights)
+            curvature = row_curvatures(block.probabilities(theta), block.weights)
             return block.design.pull_back(curvature), block.design.squared().pull_back(curvature)
 
         first, spread = map(np.ascontiguousarray, objective.rows.total(moments))
@@ -157,7 +157,7 @@ def _draw_sample(
 
     def importance(block: Block) -> tuple[Matrix, Matrix]:
         probabilities = block.probabilities(theta)
-        return probabilities, _curvature(probabilities, block.weights * block.row_norms)
+        return probabilities, row_curvatures(probabilities, block.weights * block.row_norms)
 
     # Every class gets an equal part of the sample, however rare it is.
     rates = None
@@ -214,7 +214,7 @@ def _coupled(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix
 
 
 def _per_class(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix]:
-    curvature = _curvature(sample.probabilities, sample.weights)
+    curvature = row_curvatures(sample.probabilities, sample.weights)
     n_classes, n_dense = len(curvature), sample.dense.shape[1]
     decay = np.diag(objective.penalty.ridge[:n_dense]).astype(curvature.dtype)
     whiteners = np.empty((n_classes, n_dense, n_dense), curvature.dtype)
@@ -238,13 +238,6 @@ def _solve_per_class(whiteners: Matrix, shares: list[slice], gradient: Matrix) -
 
     side_by_side(solve, shares)
     return by_class.T
-
-
-def _curvature(probabilities: Matrix, weights: Vector) -> Matrix:
-    curvature: Matrix = 1 - probabilities
-    curvature *= probabilities
-    curvature *= weights.astype(curvature.dtype, copy=False)
-    return curvature
 
 
 def _draw(chances: Vector, luck: Vector) -> tuple[Indices, Vector]:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from service.api import examples
 from service.formats import MEDIA_TYPES, MatrixData, RowsData, Upload, body_options
-from service.jobs import Job, Spool
+from service.jobs import Job, JobSummary, Spool
 from service.registry import VersionReport
 from service.server.exchange import Exchange, Reply
 from service.server.openapi import data_body, object_of
@@ -28,7 +28,7 @@ WITHOUT_OPTIONS = {kind for kind, format in MEDIA_TYPES.items() if format not in
 
 
 class JobList(BaseModel):
-    jobs: list[Job]
+    jobs: list[JobSummary]
 
 
 @router.direct(
@@ -48,7 +48,7 @@ class JobList(BaseModel):
 async def train(exchange: Exchange) -> Reply:
     """Train a new version of a model on labelled rows. A table needs the option `target`.
 
-    A repeated `Idempotency-Key` header gets the first job's result.
+    A request that is repeated with its `Idempotency-Key` header gets the first job's result.
     """
     services, jobs = exchange.services, exchange.services.jobs
     call = exchange.call(services.settings.max_train_bytes)
@@ -76,7 +76,7 @@ async def train(exchange: Exchange) -> Reply:
 async def list_jobs(
     services: Running, limit: Annotated[int, Query(ge=1, le=1000)] = 100
 ) -> JobList:
-    """The jobs of every worker, newest first."""
+    """The jobs of every worker, newest first. A job's full report is at `/jobs/{job}`."""
     return JobList(jobs=await services.jobs.list(limit))
 
 

@@ -1,6 +1,8 @@
 """One serving process's training queue. Other processes follow its jobs through `Records`."""
 
 import asyncio
+import hashlib
+import json
 import logging
 import threading
 import time
@@ -9,12 +11,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
 from model_core.errors import SoftmaxError
 from model_core.reports import Progress
 from service.errors import Busy, Conflict, Unavailable
 from service.jobs.process import WorkerProcess
-from service.jobs.records import Job, Outcome, Records, refusal
+from service.jobs.records import Claim, Job, JobSummary, Outcome, Records, refusal
 from service.jobs.spool import Spool
 from service.limits import Limits
 from service.registry import Draft, Registry, VersionReport
@@ -26,6 +29,7 @@ logger = logging.getLogger(__name__)
 BEAT_SECONDS = 0.25  # progress is shared, and a cancellation noticed, this often
 QUEUED_BEAT_SECONDS = 2.0
 PRUNE_SECONDS = 600.0
+QUEUED_BODIES = 2  # the queue holds as many bytes as this many of the largest
 
 
 @dataclass
@@ -36,8 +40,9 @@ class _Task:
     upload: Spool
     request: TrainRequest
     since: int
-    key: str | None
+    claim: Claim | None
     training: bool = False
+    outcome: Outcome | None = None  # as this process knows it, should the store take no writes
     saved: float = field(default_factory=time.monotonic)
     lock: threading.RLock = field(default_factory=threading.RLock)
     ended: Future[Job] = field(default_factory=Future)
@@ -53,7 +58,8 @@ class Jobs:
         self._records = Records(registry)
         self._trainer = WorkerProcess(pipeline.__name__)
         self._runner = ThreadPoolExecutor(1, thread_name_prefix="jobs")
-        self._places = threading.Semaphore(limits.max_queued_jobs)
+        self._places: dict[str, int] = {}  # the size of each unfinished job's upload
+        self._admitting = threading.Lock()
         self._tasks: dict[str, _Task] = {}
         self._unsaved: dict[str, _Task] = {}  # those whose record the store last refused
         self._stopping = threading.Event()
@@ -75,6 +81,13 @@ class Jobs:
         """Queue a job, or return the one that holds the key. Takes charge of closing `upload`."""
         return await asyncio.to_thread(self._submit, upload, request, idempotency_key)
 
+    async def require_room(self, n_bytes: int, model: str, idempotency_key: str | None) -> None:
+        """Refuse before the upload what `submit` would refuse after it."""
+        if not self._has_room(n_bytes):
+            holds = partial(self._records.look_up, model, idempotency_key or "", None)
+            if not (idempotency_key and isinstance(await asyncio.to_thread(holds), Job)):
+                raise self._full()
+
     async def wait(self, job_id: str) -> VersionReport:
         """A job's result. Raises its refusal if it failed or was cancelled."""
         if task := self._tasks.get(job_id):
@@ -88,11 +101,12 @@ class Jobs:
         return job.result
 
     async def get(self, job_id: str) -> Job:
-        return await asyncio.to_thread(self._records.get, job_id)
+        return await asyncio.to_thread(self._get, job_id)
 
-    async def list(self, limit: int = 100) -> list[Job]:
+    async def list(self, limit: int = 100) -> list[JobSummary]:
         """The jobs of every process, newest first."""
-        return await asyncio.to_thread(self._records.newest, limit)
+        jobs, unsaved = await asyncio.to_thread(self._records.newest, limit), dict(self._unsaved)
+        return [unsaved[job.id].job.summary() if job.id in unsaved else job for job in jobs]
 
     async def cancel(self, job_id: str) -> Job:
         return await asyncio.to_thread(self._cancel, job_id)
@@ -105,49 +119,66 @@ class Jobs:
         task = None
         try:
             since = self._registry.prepare(request.model)
-            job, key = Job.new(request.model), None
+            job, claim = Job.new(request.model), None
+            fingerprint = _fingerprint(upload, request) if idempotency_key else ""
             while task is None:
                 if idempotency_key:
-                    found = self._records.look_up(request.model, idempotency_key)
+                    found = self._records.look_up(request.model, idempotency_key, fingerprint)
                     if isinstance(found, Job):
                         return found
-                    key = found
-                if self._admit(job, key):
-                    task = self._tasks[job.id] = _Task(job, upload, request, since, key)
+                    claim = found
+                if self._admit(job, claim, upload.size):
+                    task = self._tasks[job.id] = _Task(job, upload, request, since, claim)
         finally:
             if task is None:
                 upload.close()
         self._runner.submit(self._run, task)
         return job
 
-    def _admit(self, job: Job, key: str | None) -> bool:
-        if not self._places.acquire(blocking=False):
-            raise Busy(
-                f"The training queue is full, with {self._limits.max_queued_jobs} jobs. "
-                "Try again shortly, or raise SOFTMAX_MAX_QUEUED_JOBS.",
-                "queue_full",
-            )
+    def _admit(self, job: Job, claim: Claim | None, n_bytes: int) -> bool:
+        with self._admitting:
+            if not self._has_room(n_bytes):
+                raise self._full()
+            self._places[job.id] = n_bytes
         admitted = False
         try:
-            admitted = self._records.add(job, key)
+            admitted = self._records.add(job, claim)
         finally:
             if not admitted:
-                self._places.release()
+                del self._places[job.id]
         return admitted
 
+    def _has_room(self, n_bytes: int) -> bool:
+        sizes, most = list(self._places.values()), QUEUED_BODIES * self._limits.max_train_bytes
+        is_within = not sizes or sum(sizes) + n_bytes <= most
+        return is_within and len(sizes) < self._limits.max_queued_jobs
+
+    def _full(self) -> Busy:
+        return Busy(
+            f"The training queue is full: it holds {self._limits.max_queued_jobs} jobs, or "
+            f"{QUEUED_BODIES * self._limits.max_train_bytes:,} bytes of their data. Try again "
+            "shortly, or raise SOFTMAX_MAX_QUEUED_JOBS or SOFTMAX_MAX_TRAIN_BYTES.",
+            "queue_full",
+        )
+
+    def _get(self, job_id: str) -> Job:
+        task = self._unsaved.get(job_id)
+        return task.job if task else self._records.get(job_id)
+
     def _cancel(self, job_id: str) -> Job:
-        job = self._records.get(job_id)
+        job, task = self._get(job_id), self._tasks.get(job_id)
         if job.state == "cancelled":
             return job
-        if job.done or self._records.settle(job_id, "cancelled") != "cancelled":
+        settle = partial(self._settle, task) if task else partial(self._records.settle, job_id)
+        if job.done or settle("cancelled") != "cancelled":
             raise Conflict(
                 f"Job {job_id} has already finished, so it cannot be cancelled. "
                 "If it stored a version, delete that.",
                 "job_finished",
             )
-        if task := self._tasks.get(job_id):
+        if task:
             self._abort(task, "cancelled")
-        return self._records.get(job_id)
+        return job.end(refusal("cancelled"))
 
     def _run(self, task: _Task) -> None:
         try:
@@ -196,11 +227,22 @@ class Jobs:
 
     def _claim_ending(self, task: _Task) -> None:
         """From here on nobody can cancel the job, unless someone already has."""
-        if (outcome := self._records.settle(task.job.id, "finished")) != "finished":
+        if (outcome := self._settle(task, "finished")) != "finished":
             raise refusal(outcome)
+
+    def _settle(self, task: _Task, proposal: Outcome) -> Outcome:
+        with task.lock:
+            try:
+                task.outcome = task.outcome or self._records.settle(task.job.id, proposal)
+            except Unavailable:
+                if proposal != "cancelled":  # only the owner can publish, so it alone need know
+                    raise
+                task.outcome = proposal
+            return task.outcome
 
     def _abort(self, task: _Task, outcome: Outcome) -> None:
         with task.lock:
+            task.outcome = outcome
             if task.training:
                 self._trainer.kill()  # `_run` then ends the job
             elif task.job.state == "queued":
@@ -214,7 +256,7 @@ class Jobs:
             task.upload.close()
             self._save(task)
             del self._tasks[task.job.id]
-        self._places.release()
+        del self._places[task.job.id]
         task.ended.set_result(task.job)
         self._on_end(task.job)
 
@@ -222,7 +264,7 @@ class Jobs:
         with task.lock:
             task.saved = time.monotonic()
             try:
-                self._records.save(task.job, task.key)
+                self._records.save(task.job, task.claim)
                 self._unsaved.pop(task.job.id, None)
             except Unavailable:
                 self._unsaved[task.job.id] = task
@@ -242,3 +284,11 @@ class Jobs:
         self._records.prune()
         while not self._stopping.wait(PRUNE_SECONDS):
             self._records.prune()
+
+
+def _fingerprint(upload: Spool, request: TrainRequest) -> str:
+    """What two requests share if they ask for the same version, however they wait for it."""
+    options = request.model_dump(mode="json", exclude={"wait"}, exclude_defaults=True)
+    return hashlib.sha256(
+        json.dumps([upload.digest(), options], sort_keys=True).encode()
+    ).hexdigest()

@@ -2,6 +2,8 @@
 
 .jobs/<id>                 the record, which only the job's owner writes
 .jobs/outcomes/<id>        created once, by whoever ends the job first
+.jobs/cancels/<id>         says that an empty outcome is a cancellation, and not a power cut
+.jobs/summaries/<id>       a job that has succeeded, without its report, for lists
 .jobs/keys/<hash>-<n>      the id of the nth job that was sent with one Idempotency-Key
 """
 
@@ -11,19 +13,21 @@ import re
 import secrets
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import Literal, Self, TypeAlias, cast
+from typing import Literal, NamedTuple, Self, TypeAlias, cast
 
 from pydantic import BaseModel, Field, ValidationError
 
-from model_core.errors import SoftmaxError, quote
+from model_core.errors import InvalidData, SoftmaxError, quote
 from model_core.reports import Progress
 from service.errors import Conflict, NotFound, Unavailable
 from service.registry import Registry, VersionReport
+from service.registry.report import Standing
 
 SILENCE_SECONDS = 15.0  # with no heartbeat for this long, a job's owner counts as dead
 KEEP_SECONDS = 7 * 24 * 3600
@@ -44,7 +48,7 @@ class JobError(BaseModel):
         return kinds.get(self.kind, Unavailable)(self.error, self.code, self.details)
 
 
-class Job(BaseModel):
+class JobSummary(BaseModel):
     id: str
     model: str
     state: State = "queued"
@@ -52,8 +56,15 @@ class Job(BaseModel):
     started: datetime | None = None
     finished: datetime | None = None
     progress: Progress | None = None
-    result: VersionReport | None = None
+    result: Standing | None = None
     error: JobError | None = None
+
+
+class Job(JobSummary):
+    result: VersionReport | None = None
+
+    def summary(self) -> JobSummary:
+        return JobSummary(**dict(self) | {"result": self.result and Standing(**dict(self.result))})
 
     @classmethod
     def new(cls, model: str) -> Self:
@@ -84,9 +95,10 @@ class Record(BaseModel):
     machine: str
     pid: int
     key: str | None = None  # the entry under .jobs/keys that names this job
+    fingerprint: str | None = None  # of the request that came with that key
 
     @property
-    def orphaned(self) -> bool:
+    def owner_has_exited(self) -> bool:
         if self.machine == _machine():
             try:
                 os.kill(self.pid, 0)  # signal 0 only asks
@@ -94,7 +106,18 @@ class Record(BaseModel):
                 return True
             except PermissionError:
                 pass
-        return self.heartbeat.timestamp() < time.time() - SILENCE_SECONDS
+        return False
+
+    @property
+    def orphaned(self) -> bool:
+        return self.owner_has_exited or self.heartbeat.timestamp() < time.time() - SILENCE_SECONDS
+
+
+class Claim(NamedTuple):
+    """A job's hold on an Idempotency-Key."""
+
+    entry: str  # under .jobs/keys
+    fingerprint: str | None  # of the body and the options
 
 
 class Records:
@@ -102,47 +125,64 @@ class Records:
         self._registry = registry
         self._store = registry.store
 
-    def save(self, job: Job, key: str | None) -> None:
-        record = Record(
-            job=job, heartbeat=datetime.now(UTC), machine=_machine(), pid=os.getpid(), key=key
-        )
+    def save(self, job: Job, claim: Claim | None) -> None:
+        record = Record(job=job, heartbeat=datetime.now(UTC), machine=_machine(), pid=os.getpid())
+        if claim:
+            record.key, record.fingerprint = claim
         self._store.put(f".jobs/{job.id}", record.model_dump_json(by_alias=True).encode())
+        if job.result:
+            self._store.put(f".jobs/summaries/{job.id}", job.summary().model_dump_json().encode())
 
     def get(self, job_id: str) -> Job:
-        if job := self._find(job_id):
-            return job
+        if record := self._read(job_id):
+            return self._as_it_stands(record)
         raise NotFound(f"There is no job {quote(job_id)}. GET /jobs lists them.", "job_not_found")
 
-    def newest(self, limit: int) -> list[Job]:
-        return [job for job_id in self._ids()[:limit] if (job := self._find(job_id))]
+    def newest(self, limit: int) -> list[JobSummary]:
+        with ThreadPoolExecutor(4) as threads:  # each is a round trip to a remote store
+            return list(filter(None, threads.map(self._summary, self._ids()[:limit])))
 
     def outcome(self, job_id: str) -> Outcome | None:
         data = self._store.read(f".jobs/outcomes/{job_id}")
-        return None if data is None else cast(Outcome, data.decode() or "interrupted")
+        if data == b"":
+            is_marked = self._store.read(f".jobs/cancels/{job_id}") is not None
+            return "cancelled" if is_marked else "interrupted"
+        return cast(Outcome | None, data and data.decode())
 
     def settle(self, job_id: str, outcome: Outcome) -> Outcome:
         """Propose how a job ends. The first proposal stands, and is returned."""
-        won = self._store.create(f".jobs/outcomes/{job_id}", outcome.encode(), durable=False)
+        data = outcome.encode()
+        if outcome == "cancelled":  # written as empty files, for which a full disk has room
+            self._store.put(f".jobs/cancels/{job_id}", data := b"")
+        won = self._store.create(f".jobs/outcomes/{job_id}", data, durable=False)
         return outcome if won else self.outcome(job_id) or outcome
 
-    def look_up(self, model: str, idempotency_key: str) -> Job | str:
-        """The job that holds a key, or else the free entry for `add`.
+    def look_up(self, model: str, idempotency_key: str, fingerprint: str | None) -> Job | Claim:
+        """The job that holds a key, or else a claim for `add`.
 
         A key is free again once its job has failed or its version has been deleted.
         """
         digest = hashlib.sha256(ascii((model, idempotency_key)).encode()).hexdigest()
         attempts = (f".jobs/keys/{digest}-{attempt}" for attempt in count(1))
         while (holder := self._store.read(key := next(attempts))) is not None:
-            job = self._find(holder.decode())
-            is_deleted = job and job.result and not self._registry.has(model, job.result.version)
-            if job and not job.error and not is_deleted:
-                return job
-        return key
+            if not (record := self._read(holder.decode())):
+                continue
+            job = self._as_it_stands(record)
+            if job.error or (job.result and not self._registry.has(model, job.result.version)):
+                continue
+            if fingerprint and record.fingerprint not in (None, fingerprint):
+                raise InvalidData(
+                    f"The Idempotency-Key {quote(idempotency_key)} was first sent with another "
+                    f"body or other options, as job {job.id}. Use a new key for a new request.",
+                    "idempotency_key_reused",
+                )
+            return job
+        return Claim(key, fingerprint)
 
-    def add(self, job: Job, key: str | None) -> bool:
+    def add(self, job: Job, claim: Claim | None) -> bool:
         """Save a new job, unless another has just taken its key."""
-        self.save(job, key)
-        if key and not self._store.create(key, job.id.encode(), durable=False):
+        self.save(job, claim)
+        if claim and not self._store.create(claim.entry, job.id.encode(), durable=False):
             self._store.delete(f".jobs/{job.id}")
             return False
         return True
@@ -158,18 +198,29 @@ class Records:
         record = self._read(job_id)
         if record and not (record.job.done or record.orphaned):
             return
-        for key in (record and record.key, f".jobs/outcomes/{job_id}", f".jobs/{job_id}"):
-            if isinstance(key, str):
-                self._store.delete(key)
+        if record and record.key:
+            self._store.delete(record.key)
+        for folder in "outcomes/", "cancels/", "summaries/", "":
+            self._store.delete(f".jobs/{folder}{job_id}")
 
-    def _find(self, job_id: str) -> Job | None:
-        if not (record := self._read(job_id)):
-            return None
+    def _summary(self, job_id: str) -> JobSummary | None:
+        with suppress(ValidationError):
+            return JobSummary.model_validate_json(
+                self._store.read(f".jobs/summaries/{job_id}") or ""
+            )
+        record = self._read(job_id)
+        return self._as_it_stands(record).summary() if record else None
+
+    def _as_it_stands(self, record: Record) -> Job:
         job = record.job
         if job.done:
             return job
-        orphaned = record.orphaned
-        outcome = self.settle(job_id, "interrupted") if orphaned else self.outcome(job_id)
+        outcome, orphaned = self.outcome(job.id), record.orphaned
+        if orphaned and not outcome:
+            try:
+                outcome = self.settle(job.id, "interrupted")
+            except Unavailable:  # then its owner cannot write either, and silence says nothing
+                outcome = "interrupted" if record.owner_has_exited else None
         if outcome == "finished" and orphaned:
             return job.end(self._recover(job), record.heartbeat)
         if outcome in (None, "finished"):

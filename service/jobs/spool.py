@@ -1,8 +1,11 @@
 """An upload while it waits its turn."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from tempfile import SpooledTemporaryFile
+
+from python_multipart.multipart import parse_options_header
 
 from service.errors import Unavailable
 from service.limits import MIB
@@ -32,6 +35,18 @@ class Spool:
         self._file.seek(0)
         while chunk := self._file.read(MIB):
             yield chunk
+
+    def digest(self) -> str:
+        """Of the body, less a form's boundary, which clients draw afresh for each attempt."""
+        boundary = parse_options_header(self.content_type)[1].get(b"boundary", b"")
+        digest, pending = hashlib.sha256(), b""
+        for chunk in self.chunks():
+            *parts, rest = (pending + chunk).split(boundary) if boundary else [chunk]
+            cut = max(len(rest) - len(boundary), 0)  # what follows may be a boundary's start
+            digest.update(b"".join([*parts, rest[:cut]]))
+            pending = rest[cut:]
+        digest.update(pending)
+        return digest.hexdigest()
 
     def close(self) -> None:
         with suppress(OSError):  # closing flushes, and on a full disk that fails again

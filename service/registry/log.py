@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -21,7 +21,7 @@ class Entry(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    action: Literal["claim", "publish", "promote", "rollback", "delete"]
+    action: Literal["claim", "publish", "promote", "rollback", "delete", "lost"]
     model: str
     version: int | None = None  # None when the whole model is deleted
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
@@ -33,6 +33,9 @@ class Entry(BaseModel):
     job: str | None = None
 
 
+LOST = Entry(action="lost", model="")  # stands for an entry that is missing or unreadable
+
+
 @dataclass(frozen=True)
 class ModelState:
     name: str
@@ -41,16 +44,21 @@ class ModelState:
     claims: Mapping[int, Entry]  # numbers that were taken but are not published
     lives: tuple[int, ...]  # the live version last, after those that a rollback returns to
     last_number: int
+    damage: int | None  # the position of a lost entry, unless the model was deleted after it
 
     @classmethod
     def replay(cls, name: str, entries: tuple[Entry, ...]) -> Self:
         versions: dict[int, Entry] = {}
         claims: dict[int, Entry] = {}
         lives: list[int] = []
-        for entry in entries:
+        damage = None
+        for position, entry in enumerate(entries, 1):
             match entry.action, entry.version:
+                case "lost", _ if entry is LOST:  # one that an operator wrote accepts the loss
+                    damage = damage or position
                 case "delete", None:
-                    versions, lives = {}, []
+                    # Any claim's publication may have been lost, so its files go with the rest.
+                    versions, lives, claims, damage = {}, [], {} if damage else claims, None
                 case "delete", int(number):
                     versions.pop(number, None)
                     lives = [other for other in lives if other != number]
@@ -63,10 +71,11 @@ class ModelState:
                     # Deleting 2 from the lives 1, 2, 1 leaves a repeat.
                     while lives and lives[-1] != entry.version:
                         lives.pop()
-            if entry.live and entry.version and lives[-1:] != [entry.version]:
+            if entry.live and entry.version in versions and lives[-1:] != [entry.version]:
                 lives.append(entry.version)
         last_number = max((entry.version or 0 for entry in entries), default=0)
-        return cls(name, entries, dict(sorted(versions.items())), claims, tuple(lives), last_number)
+        versions = dict(sorted(versions.items()))
+        return cls(name, entries, versions, claims, tuple(lives), last_number, damage)
 
     @property
     def live(self) -> int | None:
@@ -78,11 +87,14 @@ class ModelState:
 
     @property
     def history(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.action != "claim"]
+        return [entry for entry in self.entries if entry.action not in ("claim", "lost")]
 
     @property
     def next_key(self) -> str:
         return _key(self.name, len(self.entries) + 1)
+
+
+_Stamped: TypeAlias = dict[int, tuple[object, Entry]]  # by position
 
 
 class Log:
@@ -91,53 +103,64 @@ class Log:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._known: dict[str, ModelState] = {}
+        self._seen: dict[str, _Stamped] = {}
 
     def read(self, name: str) -> ModelState:
-        """The present state, which has no entries if the name was never used."""
+        """The present state, which has no entries if the name was never used.
+
+        Of a log that this process knows, it reads only the end.
+        """
         state = self._known.get(check_name(name))
         # The last entry differs if the folder was removed, or restored from a backup.
-        if state is None or self._entry(name, len(state.entries)) != state.entries[-1]:
-            state = self._read_whole(name)
-        added: list[Entry] = []
-        while entry := self._entry(name, len(state.entries) + len(added) + 1):
-            added.append(entry)
-        if added:
-            state = ModelState.replay(name, (*state.entries, *added))
-        if not state.entries:
+        if state and self._entry(name, len(state.entries)) == state.entries[-1]:
+            return self.verify(name) if self._entry(name, len(state.entries) + 1) else state
+        return self.verify(name)
+
+    def verify(self, name: str, *, allow_damage: bool = False) -> ModelState:
+        """The state as a process that started now would find it."""
+        stamps, seen = self._store.stamps(f"{check_name(name)}/log"), self._seen.get(name, {})
+        found: _Stamped = {}
+        for file, stamp in stamps.items():
+            if re.fullmatch(r"[1-9]\d{0,6}\.json", file):
+                old_stamp, entry = seen.get(position := int(file[:-5]), (None, LOST))
+                if stamp != old_stamp:
+                    entry = self._entry(name, position) or LOST
+                found[position] = stamp, entry
+        # A listing may miss an entry that was written while it was being made.
+        entries = tuple(
+            found[position][1] if position in found else self._entry(name, position) or LOST
+            for position in range(1, max(found, default=0) + 1)
+        )
+        state = ModelState.replay(name, entries)
+        if not entries:
             self._known.pop(name, None)
             return state
         # On a case-blind disk, this may be the folder of another spelling.
-        check_spelling(name, [state.entries[0].model])
-        self._known[name] = state
+        check_spelling(name, [entries[0].model])
+        self._seen[name] = found
+        if not state.damage:
+            self._known[name] = state
+        elif not allow_damage:
+            raise _damaged(name, state.damage)
         return state
 
-    def append(self, name: str, change: Callable[[ModelState], Entry]) -> ModelState:
+    def append(
+        self, name: str, change: Callable[[ModelState], Entry], *, allow_damage: bool = False
+    ) -> ModelState:
         """Append `change(state)`, asking again whenever another writer got there first."""
         while True:
-            state = self.read(name)
+            state = self.verify(name, allow_damage=allow_damage)
             entry = change(state)
             text = entry.model_dump_json(exclude_defaults=True)
             if self._store.create(state.next_key, text.encode()):
                 return ModelState.replay(name, (*state.entries, entry))
-
-    def _read_whole(self, name: str) -> ModelState:
-        files = self._store.list(f"{name}/log")
-        last = max(
-            (int(file[:-5]) for file in files if re.fullmatch(r"\d+\.json", file)), default=0
-        )
-        entries = []
-        for position in range(1, last + 1):
-            if not (entry := self._entry(name, position)):
-                raise _damaged(name, position)
-            entries.append(entry)
-        return ModelState.replay(name, tuple(entries))
 
     def _entry(self, name: str, position: int) -> Entry | None:
         data = self._store.read(_key(name, position))
         try:
             return None if data is None else Entry.model_validate_json(data)
         except ValidationError:
-            raise _damaged(name, position) from None
+            return LOST
 
 
 def is_name(name: str) -> bool:
@@ -172,6 +195,6 @@ def _key(name: str, position: int) -> str:
 def _damaged(name: str, position: int) -> Conflict:
     return Conflict(
         f"The log of model {quote(name)} is damaged: {_key(name, position)} is missing or "
-        "unreadable. Restore it from a backup.",
+        "unreadable. Restore it from a backup, or delete the model.",
         "damaged_log",
     )

@@ -19,7 +19,7 @@ from service.settings import Settings
 
 
 class Registry:
-    """Every method but `loaded` may wait on the store."""
+    """Every method but `loaded` and `unpromoted` may wait on the store."""
 
     def __init__(
         self, store: Store, *, cache_bytes: int = 1024 * MIB, refresh_seconds: float = 1.0
@@ -28,6 +28,7 @@ class Registry:
         self._log = Log(store)
         self._serving = Serving(store, self._log, cache_bytes, refresh_seconds)
         self.loaded = self._serving.loaded
+        self.unpromoted = self._serving.unpromoted
         self.cache = self._serving.cache
         self.close = self._serving.close
 
@@ -41,6 +42,7 @@ class Registry:
 
     def load(self, name: str, number: int | None = None) -> Version:
         """A version, the live one by default."""
+        self._serving.wake(name)
         with suppress(WouldBlock):
             return self.loaded(name, number)
         state = self._serving.refresh(name)
@@ -51,7 +53,7 @@ class Registry:
         return [name for name in sorted(self._folders()) if self._in_use(name)]
 
     def state(self, name: str) -> ModelState:
-        return self._existing(self._log.read(name))
+        return self._existing(self._log.verify(name))
 
     def report(self, name: str, number: int) -> VersionReport:
         state = self._log.read(name)
@@ -70,7 +72,7 @@ class Registry:
 
     def prepare(self, name: str) -> int:
         """Check, before training, that the name can be used. Returns `since` for `publish`."""
-        state = self._log.read(name)
+        state = self._log.verify(name)
         if not state.entries:
             check_spelling(name, folders := self._folders())
             if name in folders and not self.store.list(name) and self._is_file(name):
@@ -148,7 +150,17 @@ class Registry:
         self._change(name, entry)
 
     def delete_model(self, name: str) -> None:
-        self._change(name, lambda state: Entry(action="delete", model=self._existing(state).name))
+        if not self._log.verify(name, allow_damage=True).damage:
+            self._change(name, lambda s: Entry(action="delete", model=self._existing(s).name))
+            return
+        # This log cannot say which numbers were used or which files are whose. The folders can.
+        numbers = self._stored_numbers(name)
+        last = Entry(action="claim", model=name, version=max(numbers, default=None))
+        self._log.append(name, lambda state: last, allow_damage=True)
+        self._log.append(name, lambda state: Entry(action="delete", model=name), allow_damage=True)
+        self._serving.try_refresh(name)
+        for number in numbers:
+            self.store.delete(f"{name}/{number}")
 
     def _claim(self, name: str) -> int:
         def entry(state: ModelState) -> Entry:

@@ -5,9 +5,10 @@ import math
 import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
 
 from model_core.errors import SoftmaxError
 from service.errors import Conflict
@@ -18,22 +19,27 @@ from service.registry.store import Store
 
 logger = logging.getLogger(__name__)
 
+IDLE_REFRESHES = 60  # a remote log is no longer followed once its model is unused for this many
+WAKE_SECONDS = 1.0  # how long its next caller waits for it, before taking the last good view
+
 
 class WouldBlock(Exception):
     """The answer needs the store: ask `load`, off the event loop."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _View:
     keys: Mapping[int | None, Key]  # by version number; None is the live one
     changed: Callable[[], bool]
     expires: float
+    used: float = field(default_factory=time.monotonic)
 
 
 class Serving:
     """On a disk, each lookup tests for the log's next entry, so it sees every finished change;
     a view also expires, in case the folder was replaced by hand. A remote store is too slow for
-    that: a thread reads its logs, and until it succeeds the last good view keeps serving.
+    that: threads read the logs of the models in use, and until they succeed the last good view
+    keeps serving.
     """
 
     def __init__(self, store: Store, log: Log, cache_bytes: int, refresh_seconds: float) -> None:
@@ -41,33 +47,54 @@ class Serving:
         self._log = log
         self._refresh_seconds = refresh_seconds
         self._views: dict[str, _View] = {}
-        self._refreshing = [threading.Lock() for _ in range(32)]
+        self._locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._pending: dict[str, Future[None]] = {}
+        self._lock = threading.Lock()  # for those two
+        self._threads = ThreadPoolExecutor(32, thread_name_prefix="follow-logs")
         self._closed = threading.Event()
         self.cache = VersionCache(cache_bytes)
-        if store.probe("") is None:
+        self._is_remote = store.probe("") is None
+        if self._is_remote:
             threading.Thread(target=self._follow, name="follow-logs", daemon=True).start()
 
     def loaded(self, name: str, number: int | None = None) -> Version:
         """A version that is in memory, the live one by default. Raises `WouldBlock` otherwise."""
         try:
             view = self._views[name]
-            if not view.changed() and time.monotonic() < view.expires:
+            view.used = now = time.monotonic()
+            if not view.changed() and now < view.expires:
                 return self.cache.get(view.keys[number])
         except KeyError:
             pass
         raise WouldBlock
+
+    def unpromoted(self, name: str) -> list[int]:
+        """The versions after the live one, newest first, of a model that this process serves."""
+        keys = view.keys if (view := self._views.get(name)) else {}
+        live = keys[None][1] if None in keys else 0
+        return sorted((number for number in keys if number and number > live), reverse=True)
 
     def load(self, state: ModelState, number: int) -> Version:
         return self.cache.load(
             _key(state, number), lambda: read_files(self._store, state, number).load()
         )
 
+    def wake(self, name: str) -> None:
+        """Follow again a remote model that was left idle."""
+        if self._is_remote and (view := self._views.get(name)) and not view.expires:
+            view.used = time.monotonic()
+            wait([self._refresh_soon(name)], WAKE_SECONDS)
+            view.expires = math.inf
+
     def refresh(self, name: str) -> ModelState:
+        with self._lock:
+            lock = self._locks.setdefault(name, threading.Lock())
         # One at a time, or a slow read could put an older view over a newer one.
-        with self._refreshing[hash(name) % len(self._refreshing)]:
+        with lock:
             state = self._log.read(name)
             keys: dict[int | None, Key] = {number: _key(state, number) for number in state.versions}
-            old = self._views[name].keys if name in self._views else {}
+            view, now = self._views.get(name), time.monotonic()
+            old = view.keys if view else {}
             if state.live:
                 keys[None] = keys[state.live]
                 if old.get(None) in self.cache:
@@ -76,7 +103,9 @@ class Serving:
             if not keys:
                 self._views.pop(name, None)
             elif changed := self._store.probe(state.next_key):
-                self._views[name] = _View(keys, changed, time.monotonic() + self._refresh_seconds)
+                self._views[name] = _View(keys, changed, now + self._refresh_seconds)
+            elif view:
+                view.keys = keys
             else:
                 self._views[name] = _View(keys, lambda: False, math.inf)
             self.cache.discard({*old.values()} - {*keys.values()})
@@ -94,9 +123,20 @@ class Serving:
         self._closed.set()
 
     def _follow(self) -> None:
-        with ThreadPoolExecutor(16, thread_name_prefix="follow-logs") as threads:
-            while not self._closed.wait(self._refresh_seconds):
-                list(threads.map(self.try_refresh, list(self._views)))
+        while not self._closed.wait(self._refresh_seconds):
+            idle_since = time.monotonic() - IDLE_REFRESHES * self._refresh_seconds
+            for name, view in list(self._views.items()):
+                if view.used < idle_since:
+                    view.expires = 0
+                else:
+                    self._refresh_soon(name)
+
+    def _refresh_soon(self, name: str) -> Future[None]:
+        """A model whose read stalls holds one thread, and no other model."""
+        with self._lock:
+            if name not in self._pending or self._pending[name].done():
+                self._pending[name] = self._threads.submit(self.try_refresh, name)
+            return self._pending[name]
 
 
 def _key(state: ModelState, number: int) -> Key:

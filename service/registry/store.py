@@ -1,5 +1,6 @@
 """Bytes under keys such as `iris/1/theta.npz`: all that the registry and the jobs ask of a disk."""
 
+import fcntl
 import os
 import shutil
 import time
@@ -8,12 +9,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Protocol
 
 from service.errors import Unavailable
 
 ABANDONED_AFTER = 3600.0  # seconds; a write that is unfinished for this long belongs to a crash
+_STAMP = attrgetter("st_ino", "st_size", "st_mtime_ns")
 
 
 class Store(Protocol):
@@ -31,6 +34,9 @@ class Store(Protocol):
 
     def list(self, folder: str) -> list[str]:
         """The names directly in a folder, in any order; "" is the root."""
+
+    def stamps(self, folder: str) -> dict[str, object]:
+        """For each file directly in a folder, something that changes whenever the file does."""
 
     def delete(self, key: str) -> None:
         """Remove a key, or a folder with all that it holds, if it is there."""
@@ -91,6 +97,13 @@ class DiskStore:
             return os.listdir(self._root / folder)  # noqa: PTH208 (five times as fast)
         return []
 
+    def stamps(self, folder: str) -> dict[str, object]:
+        with _disk_errors("read"), suppress(FileNotFoundError, NotADirectoryError):
+            return {
+                file.name: _STAMP(file.stat()) for file in list(os.scandir(self._root / folder))
+            }
+        return {}
+
     def delete(self, key: str) -> None:
         path = self._root / key
         with _disk_errors("written"), suppress(FileNotFoundError):
@@ -118,6 +131,9 @@ def _fsync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):  # macOS leaves it in the drive's cache
+            with suppress(OSError):  # which not every file system can flush
+                fcntl.fcntl(descriptor, full_sync)
     finally:
         os.close(descriptor)
 

@@ -1,9 +1,11 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
 import pytest
 
+from tests.support.calls import PENGUINS, ok, refusal
 from tests.support.drafts import BASE
 from tests.support.waiting import eventually
 
@@ -48,16 +50,19 @@ def test_a_job_can_be_followed_to_its_result(client, name):
     job = ended(client, location := submit(client, BASE, model=name))
     assert job["state"] == "succeeded"
     assert job["result"] == client.get(f"/models/{name}/versions/1").json()
-    assert client.get("/jobs").json()["jobs"][0]["id"] == job["id"]
+    standing = {
+        key: job["result"][key] for key in ("model", "version", "live", "reason", "created")
+    }
+    assert client.get("/jobs").json()["jobs"][0] == job | {"result": standing}
     assert client.delete(location).status_code == 409
 
 
 def test_a_refused_job_says_what_the_request_would_have(client, name):
     one_class = BASE | {"y": ["a"] * 6, "model": name}
-    refusal = client.post("/train", json=one_class)
+    refused = client.post("/train", json=one_class)
     job = ended(client, submit(client, one_class))
-    assert (refusal.status_code, job["state"]) == (422, "failed")
-    assert job["error"].items() >= refusal.json().items()
+    assert (refused.status_code, job["state"]) == (422, "failed")
+    assert job["error"].items() >= refused.json().items()
     assert client.get(f"/models/{name}").status_code == 404
 
 
@@ -72,13 +77,46 @@ def test_an_idempotency_key_trains_once(client, name):
     assert train("second")["version"] == 2
 
 
+def test_an_idempotency_key_is_bound_to_its_body_and_options(client, name):
+    def send(body=PENGUINS, **options):  # each form has a new boundary
+        query = {"model": name, "target": "species", "l2": 1} | options
+        headers = {"idempotency-key": "k"}
+        return client.post("/train", params=query, files={"file": body}, headers=headers)
+
+    assert ok(send()) == ok(send(l2="1.0")) == ok(send(wait=False))["result"]
+    for other in send(l2=2), send(PENGUINS.replace(b"Biscoe", b"Dream")):
+        assert refusal(other, 422)["code"] == "idempotency_key_reused"
+
+
+def test_a_full_disk_leaves_jobs_to_be_listed_and_cancelled(start_server):
+    owner, other = start_server(), start_server()
+    running, queued = submit(owner.client), submit(owner.client)
+    fitting(owner.client, running)
+    trainer = trainer_of(owner)
+    for server in owner, other:
+        psutil.Process(server.process.pid).rlimit(psutil.RLIMIT_FSIZE, (0, psutil.RLIM_INFINITY))
+    record = owner.models_dir / queued.replace("/jobs", ".jobs")
+    record.write_text(
+        json.dumps(json.loads(record.read_text()) | {"heartbeat": "2001-01-01T00:00Z"})
+    )
+
+    def states(server):
+        return [job["state"] for job in ok(server.client.get("/jobs"))["jobs"]]
+
+    assert states(owner) == states(other) == ["queued", "running"]
+    assert ok(owner.client.delete(queued))["state"] == "cancelled"
+    assert ok(other.client.delete(running))["state"] == "cancelled"
+    eventually(lambda: is_gone(trainer))
+    eventually(lambda: states(owner) == states(other) == ["cancelled"] * 2)
+
+
 def test_a_full_queue_refuses_and_cancelling_stops_the_work(start_server):
     server = start_server(max_queued_jobs=2)
     client = server.client
     running, queued = submit(client), submit(client)
     assert fitting(client, running)["objective"] > 0
-    refusal = client.post("/train", json=BASE)
-    assert (refusal.status_code, "retry-after" in refusal.headers) == (429, True)
+    refused = client.post("/train", json=BASE)
+    assert (refused.status_code, "retry-after" in refused.headers) == (429, True)
 
     trainer = trainer_of(server)
     assert client.delete(queued).json()["state"] == "cancelled"

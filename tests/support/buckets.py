@@ -1,6 +1,7 @@
 """An S3 server on loopback, and a relay in front of it that can be cut."""
 
 import os
+import re
 import select
 import socket
 import socketserver
@@ -40,7 +41,10 @@ def s3_server():
 
 
 class Bucket(socketserver.ThreadingTCPServer):
-    """A new bucket, reached through a relay. Set `down` to drop every connection."""
+    """A new bucket, reached through a relay. Set `down` to drop every connection.
+
+    `requests` has the first line of each request. `stall` and `conflict` spoil one that is to come.
+    """
 
     daemon_threads = True
     request_queue_size = 64
@@ -49,6 +53,8 @@ class Bucket(socketserver.ThreadingTCPServer):
     def __init__(self, s3_port):
         super().__init__(("127.0.0.1", 0), None)
         self.s3_port = s3_port
+        self.requests = []
+        self.faults = {}
         self.name = f"test-{uuid.uuid4().hex}"
         self.url = f"s3://{self.name}/some/prefix"
         self.client = boto3.client(
@@ -68,11 +74,31 @@ class Bucket(socketserver.ThreadingTCPServer):
         }
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
+    def stall(self, pattern):
+        self.faults[pattern] = b""
+
+    def conflict(self, pattern):
+        status = b"HTTP/1.1 409 Conflict\r\n"
+        self.faults[pattern] = status + b"Content-Length: 0\r\nConnection: close\r\n\r\n"
+
+    def fault_for(self, data):
+        if not (line := re.match(rb"[A-Z]+ /\S*", data)):
+            return None
+        self.requests.append(request := line[0].decode())
+        patterns = (pattern for pattern in list(self.faults) if re.search(pattern, request))
+        return self.faults.pop(next(patterns, None), None)
+
     def finish_request(self, near, address):
         with suppress(OSError), socket.create_connection(("127.0.0.1", self.s3_port)) as far:
             while True:
                 ready = select.select([near, far], [], [])[0][0]
                 if self.down or not (data := ready.recv(1 << 16)):
+                    return
+                if ready is near and (reply := self.fault_for(data)) is not None:
+                    near.sendall(reply)
+                    while not self.down:  # or until the client hangs up
+                        if select.select([near], [], [], 0.05)[0] and not near.recv(1 << 16):
+                            break
                     return
                 (far if ready is near else near).sendall(data)
 

@@ -1,11 +1,14 @@
 import json
+from contextlib import closing
 
 import pytest
 
+from model_core.errors import InvalidData
 from service.errors import NotFound
-from service.jobs import Job
+from service.jobs import Job, Spool
 from service.jobs import records as records_module
-from service.jobs.records import Records, refusal
+from service.jobs.records import Claim, Records, refusal
+from service.limits import MIB
 from service.registry import Registry
 from service.registry.store import DiskStore
 from tests.support.drafts import draft
@@ -49,20 +52,44 @@ def test_if_the_owner_died_while_saving_the_log_decides(registry, records, job):
     assert records.get(job.id).result.version == 1
 
 
-def test_a_key_is_held_by_one_job_until_that_fails(records):
+def test_a_key_is_held_by_one_job_and_its_request_until_that_fails(records):
     first, second = Job.new("m"), Job.new("m")
-    key = records.look_up("m", "key")
-    assert (records.add(first, key), records.add(second, key)) == (True, False)
-    assert records.newest(10) == [records.look_up("m", "key")] == [first]
-    assert isinstance(records.look_up("another model", "key"), str)
-    records.save(first.end(refusal("interrupted")), key)
-    assert records.add(second, records.look_up("m", "key"))
-    assert records.look_up("m", "key") == second
+    claim = records.look_up("m", "key", "body")
+    assert (records.add(first, claim), records.add(second, claim)) == (True, False)
+    assert records.look_up("m", "key", "body") == first
+    assert records.newest(10) == [first.summary()]
+    with pytest.raises(InvalidData):
+        records.look_up("m", "key", "another body")
+    assert isinstance(records.look_up("another model", "key", "body"), Claim)
+    records.save(first.end(refusal("interrupted")), claim)
+    assert records.add(second, records.look_up("m", "key", "another body"))
+    assert records.look_up("m", "key", "another body") == second
+
+
+def test_a_list_does_not_read_the_reports(registry, records, job):
+    records.save(done := job.end(registry.publish("m", draft())), None)
+    registry.store.put(f".jobs/{job.id}", b"unread")
+    assert records.newest(1) == [done.summary()]
+
+
+def test_an_outcome_that_a_power_cut_emptied_is_no_cancellation(registry, records, job):
+    registry.store.put(f".jobs/outcomes/{job.id}", b"")
+    assert records.get(job.id).error.code == "job_interrupted"
+
+
+@pytest.mark.parametrize("padding", range(MIB - 12, MIB + 1, 4))
+def test_a_digest_overlooks_a_boundary_wherever_it_falls(padding):
+    def digest(boundary, text):
+        with closing(Spool(f"multipart/form-data; boundary={boundary}")) as spool:
+            spool.write(f"{'x' * padding}--{boundary}{text}".encode())
+            return spool.digest()
+
+    assert digest("12345678", "a") == digest("abcdefghij", "a") != digest("12345678", "b")
 
 
 def test_pruning_spares_the_newest_and_the_unfinished(records, job, tmp_path, monkeypatch):
     old, new = Job.new("m"), Job.new("m")
-    records.add(old.end(refusal("cancelled")), records.look_up("m", "key"))
+    records.add(old.end(refusal("cancelled")), records.look_up("m", "key", ""))
     records.settle(old.id, "cancelled")
     records.add(new.end(refusal("cancelled")), None)
     monkeypatch.setattr(records_module, "KEEP_JOBS", 1)

@@ -162,6 +162,10 @@ def test_a_damaged_log_is_reported_and_harms_no_other_model(
         restarted.load("m")
     assert restarted.names() == ["m", "other"]
     assert restarted.load("other").number == 1
+    with pytest.raises(Conflict, match=r"m/log/3\.json"):
+        registry.publish("m", draft(), since=4)
+    restarted.delete_model("m")
+    assert registry.publish("m", draft()).version == open_registry(location).load("m").number == 3
 
 
 def test_files_whose_log_was_lost_are_not_overwritten(registry, store):

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from service.errors import NotFound, Unavailable
-from service.registry import WouldBlock
+from service.registry import WouldBlock, s3, serving
 from tests.support.drafts import draft
 from tests.support.waiting import eventually
 
@@ -87,6 +87,42 @@ def test_loaded_models_outlast_an_outage_and_writes_lose_nothing(bucket, open_re
     bucket.down = False
     assert open_registry(bucket.url).publish("m", draft()).version == 2
     eventually(lambda: replica.loaded("m").number == 2)
+
+
+def test_a_stalled_read_holds_up_no_other_model(bucket, open_registry, monkeypatch):
+    monkeypatch.setattr(s3, "STALL_SECONDS", 600)
+    writer, replica = open_registry(bucket.url), open_registry(bucket.url, refresh_seconds=0.05)
+    for name in "stalled", "m":
+        writer.publish(name, draft())
+        replica.load(name)
+    bucket.stall("GET .*/stalled/log")
+    eventually(lambda: not bucket.faults)
+    for number in 2, 3:
+        writer.publish("m", draft())
+        eventually(lambda number=number: replica.load("m").number == number)
+    bucket.down = True  # lets the stalled thread go
+
+
+def test_an_idle_model_is_not_polled_and_its_next_caller_gets_what_is_live(
+    bucket, open_registry, monkeypatch
+):
+    def falls_idle():
+        eventually(lambda: not replica._serving._views["m"].expires)
+        replica._serving._pending["m"].result()
+
+    monkeypatch.setattr(serving, "WAKE_SECONDS", 60)
+    writer, replica = open_registry(bucket.url), open_registry(bucket.url, refresh_seconds=0.005)
+    writer.publish("m", draft())
+    replica.load("m")
+    falls_idle()
+    bucket.requests.clear()
+    time.sleep(0.1)
+    assert bucket.requests == []
+    writer.publish("m", draft())
+    assert replica.load("m").number == 2
+    falls_idle()
+    bucket.down = True
+    assert replica.load("m").number == 2
 
 
 def test_copying_files_into_a_bucket_and_back_is_a_migration(bucket, tmp_path, open_registry):

@@ -1,3 +1,4 @@
+import fcntl
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -29,6 +30,22 @@ def test_deleting_a_folder_spares_those_whose_names_start_alike(store):
     store.delete("m/absent")
     assert sorted(store.list("m")) == ["10", "file"]
     assert "m" in store.list("")
+
+
+def test_a_stamp_changes_with_its_file_alone(store):
+    for key in "a/one", "a/two":
+        store.put(key, b"old")
+    before = store.stamps("a")
+    store.put("a/two", b"new")
+    assert [name for name, stamp in store.stamps("a").items() if stamp != before[name]] == ["two"]
+
+
+def test_a_durable_write_flushes_the_drive_where_fsync_does_not(tmp_path, monkeypatch):
+    commands = []
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda descriptor, command: commands.append(command))
+    DiskStore(tmp_path).create("a/key", b"x")
+    assert commands == [51, 51]  # the file, then its folder
 
 
 def test_a_folder_that_cannot_be_written_is_a_clear_refusal(tmp_path):

@@ -17,11 +17,11 @@ RUN /opt/softmax/bin/pip install --no-cache-dir --constraint requirements/dev.tx
 FROM ${BASE}
 RUN useradd --uid 10001 --no-create-home softmax && install -d -o softmax -g softmax /models
 COPY --from=build /opt/softmax /opt/softmax
-ENV PATH=/opt/softmax/bin:$PATH SOFTMAX_MODELS_DIR=/models
+ENV PATH=/opt/softmax/bin:$PATH SOFTMAX_MODELS_DIR=/models SOFTMAX_HOST=0.0.0.0
 USER 10001
 VOLUME /models
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=20s CMD \
-    ["python3", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/health/ready'); exit(c.getresponse().status != 200)"]
+    ["python3", "-c", "import http.client as h, os; p = os.getenv('SOFTMAX_PORT', ''); c = h.HTTPConnection('127.0.0.1', int(p) if p.isdecimal() else 8000); c.request('GET', '/health/ready'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["softmax"]
-CMD ["serve", "--host", "0.0.0.0", "--port", "8000"]
+CMD ["serve"]

@@ -18,8 +18,8 @@ class Connection(Protocol):
     def answer(self, url: bytes, fields: dict[bytes, bytes], body: bytes) -> Reply | Call | None:
         started, services = perf_counter(), self.services
         path, _, query = url.partition(b"?")
-        if not (found := self.gateway.find_prediction(path)):
-            return None
+        if b"origin" in fields or not (found := self.gateway.find_prediction(path)):
+            return None  # a page's reply may need the headers of CORS
         route, work, parameters = found
         call = Call(query, fields, parameters, services.settings.max_predict_bytes)
         try:

@@ -27,8 +27,16 @@ class Conflict(SoftmaxError):
     """The request does not fit the present state of a model or job."""
 
 
+class Stalled(SoftmaxError):
+    """The caller stopped sending in the middle of a request."""
+
+
+class HeadTooLarge(SoftmaxError):
+    """The request's address and headers are past their limit."""
+
+
 class Busy(SoftmaxError):
-    """The training queue is full."""
+    """A queue is full."""
 
 
 class Unavailable(SoftmaxError):

@@ -19,8 +19,7 @@ from service.api import (
     trust,
 )
 from service.monitoring.logs import log_as_json
-from service.runtime import stop_with_supervisor, tune_for_serving
-from service.server.access import Access
+from service.runtime import allow_many_connections, stop_with_supervisor, tune_for_serving
 from service.server.gateway import Gateway
 from service.server.services import open_services
 from service.settings import Settings
@@ -39,6 +38,7 @@ def create_app(settings: Settings) -> FastAPI:
         log_as_json("service", settings.log_level)
         async with open_services(settings, predictions.__name__) as services:
             tune_for_serving()
+            allow_many_connections()
             stop_with_supervisor()
             yield {"services": services, "gateway": gateway}
 
@@ -48,13 +48,14 @@ def create_app(settings: Settings) -> FastAPI:
         description=DESCRIPTION,
         routes=[route for module in ROUTERS for route in module.router.routes] + console.routes,
         lifespan=lifespan,
+        root_path=settings.root_path,
         redoc_url=None,
         static_url="/docs/static",
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    gateway = Gateway(app, Access(settings))
+    gateway = Gateway(app, settings)
     app.build_middleware_stack = gateway.behind_middleware  # type: ignore[method-assign]
     _describe_keys(app)
     return app

@@ -5,15 +5,18 @@ import gc
 import multiprocessing
 import os
 import platform
+import resource
 import signal
 import sys
 import threading
+from contextlib import suppress
 
 from threadpoolctl import threadpool_limits
 
 from service.limits import MIB
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+MAX_FILES = 10_240
 
 
 def tune_for_serving() -> None:
@@ -28,6 +31,13 @@ def tune_for_serving() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 32 * MIB)
         libc.mallopt(M_TRIM_THRESHOLD, 64 * MIB)
+
+
+def allow_many_connections() -> None:
+    """Each is an open file, and the usual soft limit is only 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_FILES)), hard))
 
 
 def stop_with_supervisor() -> None:

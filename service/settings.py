@@ -1,5 +1,6 @@
 """Every setting, each also a variable: `models_dir` is `SOFTMAX_MODELS_DIR`."""
 
+import re
 from importlib.util import find_spec
 from typing import Literal
 
@@ -23,8 +24,33 @@ class Settings(BaseSettings, Limits):
     predict_key: SecretStr | None = None  # allows predictions only
     allow_anonymous: bool = False
     allowed_hosts: str = ""  # with no key: more names for this server, separated by commas
+    cors_origins: str = ""  # sites whose pages may call it, separated by commas
+    root_path: str = ""  # the path under which a proxy shows it
+
+    max_waiting_bytes: PositiveInt = 256 * MIB  # of bodies and unread replies, per worker
+    stall_seconds: PositiveFloat = 60.0  # how long a caller may make no progress
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @property
+    def origins(self) -> list[str]:
+        return self.cors_origins.split()
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _as_browsers_write_them(cls, given: str) -> str:
+        origins = [origin.rstrip("/") for origin in given.lower().replace(",", " ").split()]
+        if not all(re.fullmatch(r"[a-z-]+://[\w.:\[\]-]+", each, re.ASCII) for each in origins):
+            raise ValueError("name each site with no path and no *, as https://app.example.com")
+        return " ".join(re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", o) for o in origins)
+
+    @field_validator("root_path")
+    @classmethod
+    def _is_a_plain_path(cls, given: str) -> str:
+        path = f"/{given.strip('/')}".rstrip("/")
+        if not re.fullmatch(r"(/[\w.~-]+)*", path, re.ASCII):
+            raise ValueError("give a path of letters, digits and -._~, as /ml/softmax")
+        return path
 
     @field_validator("models_dir")
     @classmethod

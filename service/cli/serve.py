@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
+PORT = 8000
 SHUTDOWN_SECONDS = 25  # for requests in flight; Kubernetes waits 30
+
+
+def _port(given: str | int) -> int:
+    if "://" in str(given):  # Kubernetes sets SOFTMAX_PORT=tcp://… for a Service named softmax
+        return PORT
+    if not (str(given).isdecimal() and int(given) <= 65535):
+        raise typer.BadParameter(f"{given!r} is not a number from 0 to 65535.")
+    return int(given)
 
 
 def serve(
@@ -13,8 +22,8 @@ def serve(
         str, typer.Option(envvar="SOFTMAX_HOST", help="The address to listen on.")
     ] = "127.0.0.1",
     port: Annotated[
-        int, typer.Option(envvar="SOFTMAX_PORT", min=0, max=65535, help="The port.")
-    ] = 8000,
+        int, typer.Option(envvar="SOFTMAX_PORT", parser=_port, metavar="PORT", help="The port.")
+    ] = PORT,
     models_dir: Annotated[
         str, typer.Option(envvar="SOFTMAX_MODELS_DIR", help="A folder, or s3://bucket/prefix.")
     ] = "models",

@@ -1,11 +1,11 @@
 """Who may make a request. With a key set, the key decides; with none, the caller's place does."""
 
-from functools import lru_cache
 from hmac import compare_digest
 from ipaddress import IPv6Address, ip_address
 from typing import TypeAlias
 
 from model_core.errors import quote
+from service.caches import remembered
 from service.errors import Forbidden, Unauthenticated
 from service.settings import Settings
 
@@ -14,7 +14,7 @@ Client: TypeAlias = tuple[str, int] | None  # None on a Unix socket
 PROBES = frozenset({"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"})
 PREDICTIONS = frozenset({"/predict", "/predict_proba", "/v2"})
 # A browser cannot send a key when it opens a page, and these pages hold no data.
-PAGES = frozenset({"/", "/docs", "/openapi.json"})
+PAGES = frozenset({"", "/", "/docs", "/openapi.json"})
 PAGE_FOLDERS = ("/console/", "/docs/")
 PROXY_HEADERS = frozenset(
     b"forwarded via x-forwarded-for x-forwarded-host x-forwarded-proto x-real-ip".split()
@@ -27,6 +27,7 @@ class Access:
             key.get_secret_value().encode() if key else None
             for key in (settings.api_key, settings.predict_key)
         )
+        self._origins = {origin.encode() for origin in settings.origins}
         self._anonymous = settings.allow_anonymous
         self._hosts = frozenset(settings.allowed_hosts.lower().replace(",", " ").split())
 
@@ -77,17 +78,20 @@ class Access:
                 "foreign_host",
             )
         origin = fields.get(b"origin")
+        if origin in self._origins:
+            return
         if (origin is not None and origin.partition(b"://")[2] != host) or (
             fields.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
             and fields.get(b"sec-fetch-dest") != b"document"
         ):
             raise Forbidden(
-                "Pages from another site may not call this server. Call it from your backend.",
+                "Pages from another site may not call this server. Call it from your backend, or "
+                "name the site in SOFTMAX_CORS_ORIGINS.",
                 "foreign_origin",
             )
 
 
-@lru_cache(maxsize=256)
+@remembered
 def _is_loopback(address: str) -> bool:
     try:
         parsed = ip_address(address)
@@ -96,7 +100,7 @@ def _is_loopback(address: str) -> bool:
     return ((isinstance(parsed, IPv6Address) and parsed.ipv4_mapped) or parsed).is_loopback
 
 
-@lru_cache(maxsize=256)
+@remembered
 def _is_own_host(header: bytes, allowed: frozenset[str], anonymous: bool) -> bool:
     """Whether this is an address, or a name that no stranger can own."""
     host = header.decode("latin-1").lower()

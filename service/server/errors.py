@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Route
 
 from model_core.errors import InvalidData, SoftmaxError, TooLarge, did_you_mean, quote
 from model_core.options import refusal_of
@@ -19,11 +20,13 @@ STATUSES: dict[type[BaseException], int] = {
     errors.Unauthenticated: 401,
     errors.Forbidden: 403,
     errors.NotFound: 404,
+    errors.Stalled: 408,
     errors.Conflict: 409,
     TooLarge: 413,
     errors.UnknownFormat: 415,
     InvalidData: 422,
     errors.Busy: 429,
+    errors.HeadTooLarge: 431,
     errors.Unavailable: 503,
 }
 HEADERS: dict[int, list[Header]] = {
@@ -32,11 +35,6 @@ HEADERS: dict[int, list[Header]] = {
 }
 CLOSE = (b"connection", b"close")
 MAX_BYTES = 4000
-INVALID_HTTP = errors.Unreadable(
-    "The request is not valid HTTP/1.1. If its address has spaces or letters beyond ASCII, "
-    "percent-encode them, as curl's --url-query does.",
-    "invalid_http",
-)
 
 
 class Error(BaseModel):
@@ -55,15 +53,16 @@ def reply_to(error: BaseException, exchange: Exchange) -> tuple[Reply, str]:
     """The reply, and its code."""
     status, refusal = _classify(error, exchange)
     headers = HEADERS.get(status, [])
-    if isinstance(error, HTTPException) and error.headers:
-        headers = [(name.encode(), value.encode()) for name, value in error.headers.items()]
-    if b"expect" in exchange.fields:  # the body may never come, and the next request is not it
+    if status == 405:
+        headers = [(b"allow", _allowed(exchange))]
+    if b"expect" in exchange.fields or status == 408:  # the body may never come
         headers = [*headers, CLOSE]
     return Reply(_body(refusal), headers=headers, status=status), refusal.code
 
 
-def last_reply(id: bytes, fault: BaseException | None) -> tuple[Reply, str]:
-    status, refusal = (500, _our_fault(id)) if fault else (400, INVALID_HTTP)
+def last_reply(error: BaseException, id: bytes) -> tuple[Reply, str]:
+    """For a request that reached no route, and ends its connection."""
+    status, refusal = _classify_own(error, id)
     return Reply(_body(refusal), headers=[CLOSE], status=status), refusal.code
 
 
@@ -71,8 +70,6 @@ def _classify(error: BaseException, exchange: Exchange) -> tuple[int, SoftmaxErr
     match error:
         case RequestValidationError():
             return 422, refusal_of([{**e, "loc": e["loc"][1:]} for e in error.errors()], ())
-        case SoftmaxError() if error.code != "internal_fault":
-            return next(STATUSES[kind] for kind in type(error).mro() if kind in STATUSES), error
         case HTTPException(status_code=405):
             message = f"{quote(exchange.path)} does not take {exchange.method}. See /docs."
             return 405, SoftmaxError(message, "method_not_allowed")
@@ -84,13 +81,22 @@ def _classify(error: BaseException, exchange: Exchange) -> tuple[int, SoftmaxErr
             message = "The server stopped first. Try again; GET /jobs tells how a training ended."
             return 503, SoftmaxError(message, "shutting_down")
         case ClientDisconnect():
-            return 400, SoftmaxError("The connection closed before the body ended.", "disconnected")
-    return 500, _our_fault(exchange.id)
+            return 400, SoftmaxError("The caller left before the answer.", "disconnected")
+    return _classify_own(error, exchange.id)
 
 
-def _our_fault(id: bytes) -> SoftmaxError:
+def _classify_own(error: BaseException, id: bytes) -> tuple[int, SoftmaxError]:
+    if isinstance(error, SoftmaxError) and error.code != "internal_fault":
+        return next(STATUSES[kind] for kind in type(error).mro() if kind in STATUSES), error
     message = f"The fault is ours. The server's log has it under the id {id.decode()}."
-    return SoftmaxError(message, "internal_fault")
+    return 500, SoftmaxError(message, "internal_fault")
+
+
+def _allowed(exchange: Exchange) -> bytes:
+    """Starlette names only the methods of the first route that has the path."""
+    routes = (route for route in exchange.app.routes if isinstance(route, Route))
+    found = (route.methods or () for route in routes if route.path_regex.match(exchange.path))
+    return ", ".join(sorted(set().union(*found)) or ["GET", "HEAD"]).encode()  # else a static file
 
 
 def _body(refusal: SoftmaxError) -> bytes:

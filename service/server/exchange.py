@@ -1,20 +1,24 @@
 """One request on its way through the service, and the reply to it."""
 
+import asyncio
+import io
 import itertools
 import re
 import secrets
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive, Scope, Send
 
 from model_core.errors import TooLarge
+from service.errors import Stalled
 from service.formats import Upload
 from service.jobs import Spool
 from service.monitoring.metrics import Served
-from service.server.scheduler import MEMORY_BYTES, Call
+from service.server.scheduler import LOOP_BYTES, MEMORY_BYTES, Call
 from service.server.services import Services
 
 Header: TypeAlias = tuple[bytes, bytes]
@@ -46,9 +50,12 @@ class Exchange(Request):
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         super().__init__(scope, receive, send)
         self.services: Services = scope["state"]["services"]
-        self.path: str = scope["path"].removeprefix(scope.get("root_path", ""))
+        root = scope.get("root_path", "")
+        self.path = below(root, scope["path"])
+        scope["path"] = root + self.path  # as ASGI has it, whether or not a proxy took the root off
         self.fields: dict[bytes, bytes] = dict(scope["headers"])
         self.id = request_id(self.fields)
+        self.declared_bytes = int(self.fields.get(b"content-length", 0))
 
     def field(self, name: bytes) -> str:
         return self.fields.get(name, b"").decode("latin-1")
@@ -59,30 +66,62 @@ class Exchange(Request):
 
     async def read(self, max_bytes: int) -> Upload | Spool:
         """The body, in memory if it is short. The caller closes a `Spool`."""
-        declared = int(self.fields.get(b"content-length", 0))
+        declared, budget = self.declared_bytes, self.services.budget
         if declared > max_bytes:
             raise _too_large(max_bytes)
+        if declared > LOOP_BYTES:
+            budget.require(self, declared)
         kind = kind_of_body(self.fields)
-        chunks, size, more = [], 0, True
+        short, size, more = io.BytesIO(), 0, True
         spool = None
         try:
             while more:
-                message = await self._receive()
-                if message["type"] == "http.disconnect":
-                    raise ClientDisconnect
-                chunks.append(message.get("body", b""))
-                size, more = size + len(chunks[-1]), message.get("more_body", False)
+                chunk, more = await self._next_chunk()
+                size += len(chunk)
                 if size > max_bytes:
                     raise _too_large(max_bytes)
-                if size > MEMORY_BYTES or declared > MEMORY_BYTES:
-                    spool = spool or Spool(*kind)
-                    spool.write(b"".join(chunks))
-                    chunks.clear()
+                if size > LOOP_BYTES:  # only what has come counts, so a promise takes no room
+                    budget.require(self, size)
+                    budget.hold(self, size)
+                if not spool and max(size, declared) > MEMORY_BYTES:
+                    spool = Spool(*kind)
+                    spool.write(short.getvalue())
+                    short.close()
+                (spool or short).write(chunk)
         except BaseException:
             if spool:
                 spool.close()
             raise
-        return spool or Upload(b"".join(chunks), *kind)
+        return spool or Upload(short.getvalue(), *kind)
+
+    async def _next_chunk(self) -> tuple[bytes, bool]:
+        try:
+            async with asyncio.timeout(self.services.settings.stall_seconds):
+                message = await self._receive()
+        except TimeoutError:
+            raise stalled() from None
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        return message.get("body", b""), message.get("more_body", False)
+
+    @contextmanager
+    def while_connected(self) -> Iterator[None]:
+        """Once the body is read: stop what is awaited within if the caller leaves."""
+
+        async def watch() -> bool:
+            return (await self._receive())["type"] == "http.disconnect" and task.cancel()
+
+        task = cast(asyncio.Task[None], asyncio.current_task())
+        watcher = asyncio.create_task(watch())
+        try:
+            yield
+        except asyncio.CancelledError:
+            if watcher.done() and not watcher.cancelled() and watcher.result():
+                task.uncancel()
+                raise ClientDisconnect from None
+            raise
+        finally:
+            watcher.cancel()
 
     def send(self, message: Message) -> Awaitable[None]:
         """ASGI's `send`, which notes the status and adds the request's id."""
@@ -98,6 +137,10 @@ class Exchange(Request):
         await self._send({"type": "http.response.body", "body": reply.body})
 
 
+def below(root: str, path: str) -> str:
+    return path[len(root) :] if root and f"{path}/".startswith(f"{root}/") else path
+
+
 def request_id(fields: Mapping[bytes, bytes]) -> bytes:
     given = fields.get(b"x-request-id")
     return given if given and _PLAIN_ID.fullmatch(given) else _OWN_ID % next(_serials)
@@ -106,6 +149,13 @@ def request_id(fields: Mapping[bytes, bytes]) -> bytes:
 def kind_of_body(fields: Mapping[bytes, bytes]) -> tuple[str, str]:
     content_type, encoding = fields.get(b"content-type", b""), fields.get(b"content-encoding", b"")
     return content_type.decode("latin-1"), encoding.decode("latin-1")
+
+
+def stalled() -> Stalled:
+    return Stalled(
+        "The request stopped before its end. Send it again, and check its Content-Length.",
+        "request_stalled",
+    )
 
 
 def _too_large(max_bytes: int) -> TooLarge:

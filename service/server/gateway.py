@@ -2,20 +2,22 @@
 
 import logging
 from asyncio import CancelledError
-from functools import lru_cache
 from time import perf_counter
 
 from fastapi import FastAPI
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from service.caches import remembered
 from service.monitoring.metrics import OTHER
 from service.server.access import Access
 from service.server.errors import last_reply, reply_to
-from service.server.exchange import Exchange, Reply
+from service.server.exchange import Exchange, Reply, below
 from service.server.routing import DirectRoute
 from service.server.scheduler import Work
 from service.server.services import Services
+from service.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -23,8 +25,18 @@ logger = logging.getLogger(__name__)
 class Gateway:
     """Takes the place of FastAPI's own middleware. Exact paths skip the search for a route."""
 
-    def __init__(self, api: FastAPI, access: Access) -> None:
-        self._api, self.access = api, access
+    def __init__(self, api: FastAPI, settings: Settings) -> None:
+        self._api, self.access = api, Access(settings)
+        self._entrance: ASGIApp = self
+        if settings.origins:
+            self._entrance = CORSMiddleware(
+                self,
+                settings.origins,
+                ["*"],
+                ["*"],
+                allow_private_network=True,
+                expose_headers=["*"],
+            )
         self._router = AsyncExitStackMiddleware(api.router)
         self._exact = {
             (method, route.path): route
@@ -37,31 +49,32 @@ class Gateway:
             for route in api.routes
             if isinstance(route, DirectRoute) and route.work_at_once
         ]
-        self.find_prediction = lru_cache(maxsize=1024)(self._match_prediction)
+        self.find_prediction = remembered(self._match_prediction)
 
     def behind_middleware(self) -> ASGIApp:
-        app: ASGIApp = self
+        app = self._entrance
         for middleware, args, keywords in reversed(self._api.user_middleware):
             app = middleware(app, *args, **keywords)
         return app
 
     def may_be_bypassed(self, served: object) -> bool:
         """Not if middleware, in the app or around it, or the log must see every request."""
-        bare = served is self._api and self._api.middleware_stack is self
+        bare = served is self._api and self._api.middleware_stack is self._entrance
         return bare and not logger.isEnabledFor(logging.DEBUG)
 
-    def refuse(self, services: Services, id: bytes, fault: BaseException | None) -> Reply:
-        """The last reply on a connection that sent no HTTP, or met a fault of ours outside ASGI."""
-        reply, code = last_reply(id, fault)
+    def refuse(self, services: Services, id: bytes, error: BaseException) -> Reply:
+        """The last reply on a connection, to a request that never reached `__call__`."""
+        reply, code = last_reply(error, id)
         services.metrics.count_request(OTHER, reply.status, 0, reply)
         fields = {"request_id": id.decode(), "status": reply.status, "code": code}
-        level = logging.ERROR if fault else logging.INFO
+        level, fault = (logging.ERROR, error) if reply.status == 500 else (logging.INFO, None)
         logger.log(level, "request", exc_info=fault, extra={"fields": fields})
         return reply
 
-    def _match_prediction(self, path: bytes) -> tuple[str, Work[Reply], dict[str, str]] | None:
+    def _match_prediction(self, sent: bytes) -> tuple[str, Work[Reply], dict[str, str]] | None:
+        path = below(self._api.root_path, sent.decode("latin-1"))
         for route, work in self._predictions:
-            if b"%" not in path and (found := route.path_regex.fullmatch(path.decode("latin-1"))):
+            if "%" not in path and (found := route.path_regex.fullmatch(path)):
                 return route.path, work, found.groupdict()
         return None
 
@@ -75,13 +88,18 @@ class Gateway:
         code = fault = None
         try:
             self.access.check(exchange.path, exchange.fields, scope.get("client"))
-            await (route.app if route else self._router)(scope, receive, exchange.send)
+            if exchange.path:
+                await (route.app if route else self._router)(scope, receive, exchange.send)
+            else:  # the console's links are relative, so its address must end in a slash
+                location = b"location", f"{scope['path']}/".encode()
+                await exchange.answer(Reply(b"", headers=[location], status=307))
         except (Exception, CancelledError) as error:
             reply, code = reply_to(error, exchange)
             fault = error if reply.status == 500 else None
             if not exchange.status:
                 await exchange.answer(reply)
         finally:
+            exchange.services.budget.release(exchange)
             del scope["exchange"]  # a cycle would keep the reply until the next collection
         seconds = perf_counter() - started
         # The route's pattern, and never the path, which is the caller's to make up.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+import orjson
 from pydantic import BaseModel
 
 from service.formats import MEDIA_TYPES
@@ -39,7 +40,9 @@ def object_of(*models: type[BaseModel], **more: Schema) -> Schema:
     """The schema of one object that has the fields of all these models."""
     schemas = [model.model_json_schema() for model in models]
     fields = {
-        k: _inline(v, s.get("$defs", {})) for s in schemas for k, v in s["properties"].items()
+        k: _default_in_words(_inline(v, s.get("$defs", {})))
+        for s in schemas
+        for k, v in s["properties"].items()
     }
     required = [name for schema in schemas for name in schema.get("required", [])]
     title = models[0].__name__
@@ -48,8 +51,8 @@ def object_of(*models: type[BaseModel], **more: Schema) -> Schema:
 
 def parameters(path: str, options: type[BaseModel] | None) -> list[Schema]:
     in_path = {
-        "model": {"type": "string", "default": "default"},
-        "version": {"type": "integer", "minimum": 1, "default": 1},
+        "model": {"type": "string", "examples": ["default"]},
+        "version": {"type": "integer", "minimum": 1, "examples": [1]},
     }
     fields = object_of(options)["properties"] if options else {}
     return [
@@ -68,8 +71,16 @@ def _flat(field: Schema) -> Schema:
     sides = [side for side in field.get("anyOf", [field]) if side.get("type") != "null"]
     if any(side.get("type") == "object" for side in sides):
         return pairs
-    default = {} if field.get("default") in (None, []) else {"default": field["default"]}
-    return (sides[0] if len(sides) == 1 else {"anyOf": sides}) | default
+    side = sides[0] if len(sides) == 1 else {"anyOf": sides}
+    return {key: value for key, value in side.items() if key != "description"}
+
+
+def _default_in_words(field: Schema) -> Schema:
+    """Generated clients send every `default`, which would contradict the options they are given."""
+    if (default := field.pop("default", None)) not in (None, [], {}):
+        text = default if isinstance(default, str) else orjson.dumps(default).decode()
+        field["description"] = f"{field.get('description', '')} Default: `{text}`.".lstrip()
+    return field
 
 
 def _inline(node: Any, definitions: Schema) -> Any:

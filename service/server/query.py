@@ -1,7 +1,6 @@
 """Options, from the query string or from beside the data. One model checks both."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import parse_qs
 
@@ -9,11 +8,12 @@ from pydantic import BaseModel, ValidationError
 
 from model_core.errors import InvalidData, quote
 from model_core.options import refusal_of
+from service.caches import remembered
 
 Given = TypeVar("Given", bound=BaseModel)
 
 
-@lru_cache(maxsize=1024)
+@remembered
 def from_query(shape: type[Given], query: bytes) -> Given:
     return validate(shape, split_query(query))
 

@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import orjson
 from numpy.typing import NDArray
 
 from model_core.notices import Notice, render
+from service.caches import remembered
 from service.registry import Version
 from service.server.exchange import JSON, Header, Reply
 from service.server.scheduler import Call
@@ -70,14 +70,14 @@ def write_npy(array: NDArray[Any]) -> bytes:
     return b"".join((_npy_header(array.shape, array.dtype), np.ascontiguousarray(array).data))
 
 
-@lru_cache(maxsize=256)
+@remembered
 def _npy_header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
     header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(file := io.BytesIO(), header)
     return file.getvalue()
 
 
-@lru_cache(maxsize=256)
+@remembered
 def _negotiate(accept: bytes, others: tuple[bytes, ...]) -> bytes:
     offered = {kind.partition(b";")[0]: kind for kind in (JSON, *others)}
     offered |= {b"*/*": JSON, b"application/*": JSON}

@@ -97,9 +97,9 @@ class Router(APIRouter):
 
 
 async def run_on_body(work: Work[Reply], exchange: Exchange, max_bytes: int) -> Reply:
-    body = await exchange.read(max_bytes)
+    body, call = await exchange.read(max_bytes), exchange.call(max_bytes)
     try:
-        return await exchange.services.scheduler.run(work, body, exchange.call(max_bytes))
+        return await exchange.services.scheduler.run(work, body, call, exchange.while_connected)
     finally:
         if isinstance(body, Spool):
             body.close()

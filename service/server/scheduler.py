@@ -6,18 +6,19 @@ place that its body fits, and starts again in the next if it proves too heavy on
 
 import asyncio
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar
 
-from model_core.errors import TooLarge
+from model_core.errors import SoftmaxError, TooLarge
 from service.formats import Upload
 from service.jobs import Spool, WorkerProcess
 from service.limits import MIB
 from service.registry import Registry, Version, WouldBlock
+from service.server.budget import Budget
 from service.settings import Settings
 
 Result = TypeVar("Result")
@@ -27,6 +28,7 @@ MEMORY_BYTES = 2 * MIB  # a longer body goes to disk
 LOOP_BYTES, LOOP_EFFORT = 32 << 10, 20_000
 THREAD_EFFORT = 500_000
 EFFORT_PER_REPLY_VALUE = 5  # bounds the memory of work whose reply is small
+ABANDONED_SECONDS = 1  # what it takes to replace the child process, so shorter work is let end
 
 
 class TooHeavy(Exception):
@@ -79,55 +81,79 @@ Work: TypeAlias = Callable[[Upload, Call, Place], Result]
 
 
 class Scheduler:
-    def __init__(self, registry: Registry, settings: Settings, routes_module: str) -> None:
-        self._settings = settings
+    def __init__(
+        self, registry: Registry, settings: Settings, budget: Budget, routes_module: str
+    ) -> None:
+        self._settings, self._budget = settings, budget
         self.on_loop = Place(registry.loaded, settings.max_reply_values, LOOP_BYTES, LOOP_EFFORT)
+        self._at_store = replace(self.on_loop, load=registry.load)  # light, but it has to wait
+        self._on_thread = replace(self._at_store, max_bytes=MEMORY_BYTES, max_effort=THREAD_EFFORT)
         # Each further busy thread would take its turn at the GIL ahead of the event loop.
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="medium")
-        self._threads = [
-            (None, replace(self.on_loop, load=registry.load)),  # light, but waits on the store
-            (
-                self._thread,
-                Place(registry.load, settings.max_reply_values, MEMORY_BYTES, THREAD_EFFORT),
-            ),
-        ]
+        self._thread_turn = asyncio.Semaphore(2)  # one at work, and the next at hand
         self._process = WorkerProcess(routes_module)
-        self._process_queue = ThreadPoolExecutor(1, thread_name_prefix="large")
+        self._process_turn = asyncio.Lock()
+        self._process_caller = ThreadPoolExecutor(1, thread_name_prefix="large")
 
-    async def run(self, work: Work[Result], body: Upload | Spool, call: Call) -> Result:
-        """`work` must be a module-level function. A `Spool` is left open."""
-        if isinstance(body, Spool):
-            return await self._in_process(work, body, call)
-        threads = self._threads[1:]
-        if len(body.body) <= LOOP_BYTES:
+    async def run(
+        self,
+        work: Work[Result],
+        body: Upload | Spool,
+        call: Call,
+        waiting: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> Result:
+        """`work` must be a module-level function. A `Spool` is left open.
+
+        Work that leaves the event loop is awaited within `waiting()`, which may cancel it.
+        """
+        needs_store = False
+        if isinstance(body, Upload) and len(body.body) <= LOOP_BYTES:
             try:
-                if call.stopped_by:
-                    raise call.stopped_by
-                return work(body, call, self.on_loop)
+                with _unless_too_heavy(call, self.on_loop):
+                    if call.stopped_by:
+                        raise call.stopped_by
+                    return work(body, call, self.on_loop)
             except WouldBlock:
-                threads = self._threads
-            except (TooHeavy, TooLarge) as error:
-                _raise_if_final(error, call, self.on_loop)
-        loop = asyncio.get_running_loop()
-        for executor, place in threads:
-            try:
-                return await loop.run_in_executor(executor, work, body, call, place)
-            except (TooHeavy, TooLarge) as error:
-                _raise_if_final(error, call, place)
-        with closing(spooled(body)) as spool:
-            return await self._in_process(work, spool, call)
+                needs_store = True
+            finally:
+                call.stopped_by = None  # its traceback would make a cycle
+        with waiting():
+            if isinstance(body, Spool):
+                return await self._in_process(work, body, call)
+            if needs_store:
+                with _unless_too_heavy(call, self._at_store):
+                    return await asyncio.to_thread(work, body, call, self._at_store)
+            with _unless_too_heavy(call, self._on_thread):
+                async with self._thread_turn:
+                    self._budget.require_any_room()  # for the reply
+                    working = self._thread.submit(work, body, call, self._on_thread)
+                    return await asyncio.wrap_future(working)
+            with closing(spooled(body)) as spool:
+                return await self._in_process(work, spool, call)
 
     def close(self) -> None:
         self._process.close()
-        self._process_queue.shutdown(cancel_futures=True)
+        self._process_caller.shutdown()
         self._thread.shutdown(cancel_futures=True)
 
     async def _in_process(self, work: Work[Result], spool: Spool, call: Call) -> Result:
-        call = replace(call, stopped_by=None, decoded=None)  # bytes are quicker to send
-        run: Callable[[], Result] = partial(
-            self._process.call, _work_here, spool, work, call, self._settings
-        )
-        return await asyncio.get_running_loop().run_in_executor(self._process_queue, run)
+        call.decoded = None  # bytes are quicker to send
+        async with self._process_turn:
+            self._budget.require_any_room()
+            running: asyncio.Future[Result] = asyncio.get_running_loop().run_in_executor(
+                self._process_caller,
+                partial(self._process.call, _work_here, spool, work, call, self._settings),
+            )
+            try:
+                await asyncio.wait([running])
+            except asyncio.CancelledError:
+                try:
+                    with suppress(SoftmaxError):
+                        await asyncio.wait_for(running, ABANDONED_SECONDS)
+                except TimeoutError:
+                    await asyncio.to_thread(self._process.kill)
+                raise
+            return running.result()
 
 
 def spooled(body: Upload | Spool) -> Spool:
@@ -138,11 +164,16 @@ def spooled(body: Upload | Spool) -> Spool:
     return spool
 
 
-def _raise_if_final(error: TooHeavy | TooLarge, call: Call, place: Place) -> None:
-    if isinstance(error, TooLarge) and (
-        error.code != "body_too_large" or place.room(call) == call.max_bytes
-    ):
-        raise error
+@contextmanager
+def _unless_too_heavy(call: Call, place: Place) -> Iterator[None]:
+    """Go on to the next place if the work, or its body once unpacked, does not fit this one."""
+    try:
+        yield
+    except TooHeavy:
+        pass
+    except TooLarge as error:
+        if error.code != "body_too_large" or place.room(call) == call.max_bytes:
+            raise
 
 
 def _work_here(upload: Upload, work: Work[Result], call: Call, settings: Settings) -> Result:

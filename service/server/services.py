@@ -12,6 +12,8 @@ from fastapi import Depends, Request
 from service.jobs import Job, Jobs
 from service.monitoring.metrics import Metrics
 from service.registry import Registry
+from service.server.budget import Budget
+from service.server.deadlines import Deadlines
 from service.server.scheduler import Scheduler
 from service.settings import Settings
 
@@ -25,6 +27,8 @@ class Services:
     jobs: Jobs
     scheduler: Scheduler
     metrics: Metrics
+    budget: Budget
+    deadlines: Deadlines
 
 
 @asynccontextmanager
@@ -45,13 +49,15 @@ async def open_services(settings: Settings, routes_module: str) -> AsyncIterator
         loop.call_soon_threadsafe(note_ending, job)
 
     loop = asyncio.get_running_loop()
+    budget = Budget(settings.max_waiting_bytes)
     async with AsyncExitStack() as stack:
         stack.callback((registry := Registry.open(settings)).close)
         stack.callback((metrics := Metrics()).close)
-        stack.callback((scheduler := Scheduler(registry, settings, routes_module)).close)
+        stack.callback((scheduler := Scheduler(registry, settings, budget, routes_module)).close)
+        stack.callback((deadlines := Deadlines()).close)
         await (jobs := Jobs(registry, settings, on_end)).start()
         stack.push_async_callback(jobs.stop)
-        yield Services(settings, registry, jobs, scheduler, metrics)
+        yield Services(settings, registry, jobs, scheduler, metrics, budget, deadlines)
 
 
 async def _services(request: Request) -> Services:

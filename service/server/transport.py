@@ -1,6 +1,10 @@
 """A connection's socket: short writes go out together, and closing waits for the request's end."""
 
 import asyncio
+import fcntl
+import sys
+import termios
+from contextlib import suppress
 from typing import Any
 
 SHORT_BYTES = 1 << 16
@@ -46,6 +50,16 @@ class Transport:
     def close_now(self) -> None:
         self._flush()
         self._transport.close()
+
+    def backlog(self) -> int:
+        """The bytes that the caller has yet to take, if they are more than the kernel holds."""
+        if waiting := self._transport.get_write_buffer_size():
+            # Linux asks for more only when megabytes have gone, which hides a slow reader.
+            with suppress(OSError, ValueError):
+                descriptor = self._transport.get_extra_info("socket").fileno()
+                queued = fcntl.ioctl(descriptor, termios.TIOCOUTQ, bytes(4))
+                waiting += int.from_bytes(queued, sys.byteorder)
+        return waiting
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)

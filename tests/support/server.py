@@ -20,13 +20,17 @@ class Server:
     `client` is an httpx client for it. `start` may follow `stop` or `kill`, on the same store.
     """
 
-    def __init__(self, folder, *, workers=1, plain_uvicorn=False, env=None, **settings):
+    def __init__(
+        self, folder, *, workers=1, plain_uvicorn=False, env=None, max_files=None, **settings
+    ):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.models_dir = settings.setdefault("models_dir", self.folder / "models")
         self.log_path = self.folder / "server.log"
         program = ["uvicorn", "service.main:app"] if plain_uvicorn else ["service.cli", "serve"]
         self._command = [sys.executable, "-m", *program, "--workers", str(workers)]
+        if max_files:
+            self._command[:0] = "sh", "-c", f'ulimit -n {max_files} && exec "$@"', "sh"
         self._workers = workers
         self._env = {
             **{name: text for name, text in os.environ.items() if not name.startswith("SOFTMAX_")},

@@ -53,7 +53,7 @@ def coefficient_table(
 
     def criterion(per_parameter: float) -> float | None:
         value = per_parameter * likelihood.n_parameters - 2 * likelihood.log_likelihood
-        return None if likelihood.reason else value
+        return value if likelihood.n_parameters else None
 
     features = model.encoders.features
     return CoefficientTable(

@@ -101,7 +101,7 @@ def _judge(model: Model, rows: Dataset) -> tuple[Outcomes, Metrics, list[Notice]
     labels = list(positions)
     probabilities, notices = model.score(rows.table)
     outcomes = Outcomes.of(probabilities, translation[rows.targets], rows.weights)
-    metrics = summarise(outcomes, labels, model.class_shares, "given rows")
+    metrics = summarise(outcomes, probabilities, labels, model.class_shares, "given rows")
     if metrics.unknown_labels:
         unknown = labels[len(model.classes) :]
         message = (

@@ -31,9 +31,10 @@ class Model:
     # One row per feature, the intercept first, in the caller's units but measured from the
     # encoders' origins: x − mean keeps the digits that a timestamp times θ would lose.
     weights: Matrix
-    class_shares: Vector
+    class_shares: Vector  # as the fit weighed them
     likelihood: Likelihood
     curve: list[CurvePoint]  # precision against coverage on held-out rows
+    class_bounds: Matrix  # on each class's precision along the curve; empty if they are unknown
 
     @property
     def feature_names(self) -> list[str]:
@@ -58,7 +59,7 @@ class Model:
 
     @property
     def nbytes(self) -> int:
-        held = self.weights.nbytes + self.likelihood.covariance.nbytes
+        held = self.weights.nbytes + self.likelihood.covariance.nbytes + self.class_bounds.nbytes
         return held + _BYTES_PER_FEATURE * len(self.weights)
 
     @cached_property
@@ -104,6 +105,7 @@ class Model:
             "class_shares": self.class_shares,
             "likelihood": self.likelihood.state(),
             "curve": [[p.threshold, p.coverage, p.precision, p.precision_low] for p in self.curve],
+            "class_bounds": self.class_bounds,
         }
         meta = {"columns": columns, "named": self.schema.named, "classes": self.classes}
         return {"format": FORMAT, **meta}, pack(state)
@@ -120,4 +122,5 @@ class Model:
             state["class_shares"],
             Likelihood.restore(state["likelihood"]),
             [CurvePoint(*point) for point in state["curve"]],
+            state["class_bounds"],
         )

@@ -8,12 +8,20 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic.dataclasses import dataclass
 
 from model_core.errors import InvalidData, did_you_mean, quote
 
 SolverName: TypeAlias = Literal["auto", "gd", "sgd"]
+WeightKind: TypeAlias = Literal["count", "survey"]
 NonNegative: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -35,6 +43,13 @@ def pairs(example: str, *words: str) -> BeforeValidator:
         return {key: value.strip() for key, _, value in (item.rpartition(":") for item in items)}
 
     return BeforeValidator(as_map)
+
+
+def _check_split(split: str) -> str:
+    kind, _, column = split.partition(":")
+    if split not in ("auto", "random") and not (kind in ("group", "time") and column):
+        raise ValueError("give 'auto', 'random', group:COLUMN or time:COLUMN")
+    return split
 
 
 @dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
@@ -63,6 +78,16 @@ class TrainOptions:
         Literal["balanced"] | dict[Any, NonNegative] | None, pairs("fraud:5", "balanced")
     ] = Field(
         None, description="`balanced`, or a weight by label; in a query, repeat `label:weight`."
+    )
+    split: Annotated[str, AfterValidator(_check_split)] = Field(
+        "auto",
+        description="How rows are held out: `random`; `group:COLUMN` keeps a group in one fold; "
+        "`time:COLUMN` holds out the latest. `auto` is random unless that flatters the model.",
+    )
+    weight_kind: Literal["auto", "count", "survey"] = Field(
+        "auto",
+        description="`count`: a weight of 2, or a repeated row, is two observations. `survey`: "
+        "each row is one, and standard errors are sandwich estimates.",
     )
 
     @model_validator(mode="wrap")

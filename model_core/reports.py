@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from model_core.notices import Notice
-from model_core.options import SolverName
+from model_core.options import SolverName, WeightKind
 from model_core.table import Label
 
 Stop: TypeAlias = Literal["converged", "iteration_limit", "stalled", "separated"]
@@ -23,6 +23,10 @@ class ClassMetrics:
     support: float
     precision: float | None  # None if the class was never predicted
     recall: float | None  # None if no row has this label
+    auc: float | None  # of this class against the rest; None unless the rows have both
+    average_precision: float | None
+    share: float | None  # of the rows. A calibrated model's mean probability is close to it
+    mean_probability: float | None
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,13 @@ class CurvePoint:
 
 @dataclass(frozen=True)
 class Metrics:
-    method: str  # "5-fold", "holdout", or "given rows"
+    method: str  # "5-fold" or "holdout", then any split, as in ", time:date"; or "given rows"
     n_rows: int
     accuracy: float
     log_loss: float | None  # over rows whose label the model knows; None if there is none
-    baseline_log_loss: float | None  # of always answering with the training class shares
+    baseline_log_loss: (
+        float | None
+    )  # of always answering with the class shares that the fit weighed
     brier: float
     mean_confidence: float
     calibration_error: float
@@ -90,6 +96,8 @@ class FitReport:
 class Report:
     classes: list[Label]
     n_rows: int
+    repeated_rows: int | None  # copies of an earlier row; None where they were not counted
+    weight_kind: WeightKind
     n_features: int
     fit: FitReport
     metrics: Metrics | None  # from held-out rows

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Self, TypeAlias, TypeVar
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -75,8 +75,16 @@ class Table:
 
     @classmethod
     def of_matrix(cls, X: ArrayLike, schema: Schema | None = None) -> Self:
-        numbers = np.asarray(X)
-        numbers = numbers.astype(np.result_type(numbers, np.float32), copy=False)
+        """A data frame's columns go by their names, unless the schema has none."""
+        if names := _names_of(X):
+            schema = schema or Schema.of_matrix(len(names), names)
+            X = _columns_of(X, names, list(schema.spans)) if schema.named else X
+        try:
+            numbers = np.asarray(X)
+            numbers = numbers.astype(np.result_type(numbers, np.float32), copy=False)
+            numbers = numbers if numbers.dtype.kind == "f" else numbers.astype(float)
+        except (TypeError, ValueError):
+            numbers = np.zeros(0)
         if numbers.ndim != 2 or not numbers.size or np.isinf(numbers).any():
             raise InvalidData(
                 "X must be a matrix of finite numbers, with NaN for a gap.", "bad_matrix"
@@ -119,13 +127,35 @@ class Dataset:
     table: Table
     classes: list[Label]  # sorted, distinct, and all of one type
     targets: Indices  # (n_rows,) positions in `classes`
-    weights: Vector  # (n_rows,) float64; whole numbers are counts
+    weights: Vector  # (n_rows,) float64
+    aside: Table | None = None  # ids and dates that are not inputs, for holding rows out by
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def take(self, rows: Indices) -> "Dataset":
-        return Dataset(self.table.take(rows), self.classes, self.targets[rows], self.weights[rows])
+        table, aside = self.table.take(rows), None if self.aside is None else self.aside.take(rows)
+        table.origin = rows if self.table.origin is None else self.table.origin[rows]
+        return Dataset(table, self.classes, self.targets[rows], self.weights[rows], aside)
+
+
+def _names_of(frame: object) -> list[str]:
+    names = list(getattr(frame, "columns", ()))
+    if not all(isinstance(name, str) for name in names):
+        return []  # pandas numbers the columns that were given no names
+    if len(set(names)) < len(names):
+        raise InvalidData("Two columns of X have the same name. Rename one.", "duplicate_column")
+    return names
+
+
+def _columns_of(frame: Any, names: list[str], wanted: list[str]) -> Any:
+    if missing := sorted(set(wanted) - set(names)):
+        raise InvalidData(
+            f"X lacks column {quote_some(missing, len(missing))}, which the model takes."
+            f"{did_you_mean(missing[0], set(names) - set(wanted))}",
+            "missing_column",
+        )
+    return frame if names == wanted else frame[wanted]
 
 
 def are_counts(weights: Vector) -> bool:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,13 @@ from model_core.fitting.estimation import estimate
 from model_core.fitting.examples import Examples, LocalExamples
 from model_core.fitting.problem import fit_encoders
 from model_core.fitting.search import Fold, Search, Trial
-from model_core.judging.leaks import leak_notices
-from model_core.judging.metrics import summarise
+from model_core.fitting.validation import Validation, validate
 from model_core.model import Model
 from model_core.notices import Notice
 from model_core.options import Budget, TrainOptions
-from model_core.reports import FitReport, Metrics, Progress, Report, SearchPoint
+from model_core.reports import FitReport, Progress, Report, SearchPoint
 from model_core.solvers.result import Fit
-from model_core.table import Dataset, Table, are_counts
+from model_core.table import Dataset, Table
 
 _CURVE_POINTS = 200
 
@@ -30,7 +30,7 @@ _CURVE_POINTS = 200
 def fit(
     X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **options: Any
 ) -> tuple[Model, Report]:
-    """Train on plain arrays. The options are those of `TrainOptions`."""
+    """Train on an array or a data frame of numbers. The options are those of `TrainOptions`."""
     table = Table.of_matrix(X)
     weights = np.ones(len(table)) if sample_weight is None else np.asarray(sample_weight, float)
     classes, targets = np.unique(np.asarray(y), return_inverse=True)
@@ -59,45 +59,48 @@ def train_on(
         encoders = fit_encoders(dataset.table, dataset.weights, options)
         checks.check_size(dataset, encoders, budget)
         trial, search = _hold_out(examples, encoders, options, progress)
+        judged = validate(trial, examples) if options.validate else Validation()
         l2 = trial.l2 if trial else 1.0 if options.l2 == "auto" else options.l2
+        first = (trial.thetas[0], trial.folds[0].training.encoders) if trial else None
+        del trial  # the folds' rows would stay in memory beside all the rows
         problem = examples.problem(encoders, l2)
         # A caller who picks the solver or counts its iterations expects them to do all the work.
         is_warm = options.solver == "auto" and options.max_iter is None
-        start = problem.carry_over(trial.thetas[0], trial.encoders) if trial and is_warm else None
+        start = problem.carry_over(*first) if first and is_warm else None
         final = estimate(
             problem,
             l2,
-            options,
+            replace(options, weight_kind=examples.repeats.weight_kind),
             dataset.classes,
             start,
             lambda iteration, value: progress(Progress("fitting", iteration, problem.unit * value)),
         )
 
-    shares = examples.class_totals / examples.class_totals.sum()
-    metrics = None
-    if trial and options.validate:
-        method = "holdout" if len(trial.thetas) == 1 else f"{len(trial.thetas)}-fold"
-        metrics = summarise(trial.outcomes, dataset.classes, shares, method)
     theta = final.fit.theta * encoders.scales[:, None]
-    curve = metrics.precision_coverage if metrics else []
     model = Model(
-        dataset.table.schema, dataset.classes, encoders, theta, shares, final.likelihood, curve
+        dataset.table.schema,
+        dataset.classes,
+        encoders,
+        theta,
+        examples.class_shares,
+        final.likelihood,
+        judged.curve,
+        judged.class_bounds,
     )
     notices = list(examples.notices)
     constants = encoders.constant_columns()
     if constants:
         message = f"Column {quote_some(constants, len(constants))} is constant, and has no effect."
         notices.append(Notice("constant_column", message, constants[0]))
-    notices += final.notices + _fit_notices(final.fit)
-    if options.validate:
-        notices += _validation_notices(metrics) + leak_notices(dataset)
-        notices += _survey_notices(dataset) if are_counts(dataset.weights) else []
+    notices += final.notices + _fit_notices(final.fit) + judged.notices
     return model, Report(
         classes=dataset.classes,
         n_rows=examples.n_rows,
+        repeated_rows=examples.n_copies,
+        weight_kind=examples.repeats.weight_kind,
         n_features=len(model.theta),
         fit=_fit_report(final.fit, problem.unit, l2, options, time.perf_counter() - started),
-        metrics=metrics,
+        metrics=judged.metrics,
         search=sorted(search, key=lambda point: point.l2),
         constant_columns=constants,
         notices=notices,
@@ -156,37 +159,3 @@ def _fit_notices(fit: Fit) -> list[Notice]:
         message = "The fit did not converge: rounding hides any further progress. Raise l2 or tol."
         return [Notice("not_converged", message)]
     return []
-
-
-def _survey_notices(dataset: Dataset) -> list[Notice]:
-    """Counts come from rows that repeat. Rows with measurements or prose seldom do."""
-    table = dataset.table
-    if len(dataset) < 50 or np.median(dataset.weights) < 10:
-        return []
-    some = table.numbers[:1000]
-    if not table.texts and 2 * len(np.unique(some, axis=0)) <= len(some):
-        return []
-    message = (
-        "Whole-number weights are counts of repeated rows, so copies of a row are both trained on "
-        "and held out. If these are survey weights, the metrics are too good and l2 is too small: "
-        "divide the weights by their mean, and train again."
-    )
-    return [Notice("survey_weights", message)]
-
-
-def _validation_notices(metrics: Metrics | None) -> list[Notice]:
-    if metrics is None:
-        return [Notice("not_validated", "Every class has one row, so nothing could be validated.")]
-    notices = []
-    if unseen := [entry.label for entry in metrics.per_class if not entry.support]:
-        notices.append(
-            Notice(
-                "class_not_validated",
-                f"Class {quote_some(unseen, len(unseen))} has too few rows to hold any out, "
-                "so it could not be validated.",
-            )
-        )
-    if (metrics.log_loss or 0) >= (metrics.baseline_log_loss or np.inf):
-        message = "On held-out rows the model does no better than answering with the class shares."
-        notices.append(Notice("no_better_than_baseline", message))
-    return notices

@@ -2,6 +2,8 @@
 
 import json
 
+import numpy as np
+
 from model_core.export.state import Arrays
 from model_core.features.encoder import State
 
@@ -27,6 +29,7 @@ def from_format_1(arrays: Arrays) -> State:
         "weights": arrays["weights"],
         "class_shares": arrays["class_shares"],
         "likelihood": details["likelihood"] | arrays_of("likelihood"),
+        "class_bounds": np.zeros(0),
         "curve": [
             [point[name] for name in ("threshold", "coverage", "precision", "precision_low")]
             for point in details["curve"]

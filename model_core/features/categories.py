@@ -14,7 +14,6 @@ from model_core.table import Table
 
 RARE, MISSING = "(rare)", "(missing)"
 _POOL_FROM = 100  # levels; past this, those seen once are pooled
-_MOST_LEVELS = 10_000
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,7 @@ class CategoryEncoder(Encoder):
         counts = np.bincount(values.codes + 1, np.ceil(weights), len(values.levels) + 1)
         has_gaps, counts = bool(counts[0]), counts[1:]
         seen = sorted(np.flatnonzero(counts).tolist(), key=values.levels.__getitem__)
-        kept = seen
-        if len(seen) > _POOL_FROM:
-            commonest = sorted(seen, key=counts.__getitem__, reverse=True)[:_MOST_LEVELS]
-            kept = [code for code in commonest if counts[code] > 1]
+        kept = [code for code in seen if counts[code] > 1 or len(seen) <= _POOL_FROM]
         levels = sorted(values.levels[code] for code in kept)
         return cls(source, levels, len(kept) < len(seen), has_gaps)
 

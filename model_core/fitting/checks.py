@@ -67,10 +67,13 @@ def check_size(dataset: Dataset, encoders: Encoders, budget: Budget) -> None:
     if not n_parameters:
         raise InvalidData("No column has anything to learn from.", "no_features")
     if budget.max_parameters is not None and n_parameters > budget.max_parameters:
+        widest = max((encoder for encoder, _ in encoders.parts), key=lambda encoder: encoder.width)
         raise TooLarge(
             f"θ would have {encoders.width:,} features × {len(dataset.classes):,} classes; "
             f"the limit is {budget.max_parameters:,} numbers. "
-            "Use fewer of either, or raise SOFTMAX_MAX_PARAMETERS.",
+            f"{widest.width:,} of the features come from column "
+            f"{quote_some(widest.columns, len(widest.columns))}. "
+            "Use fewer features or classes, or raise SOFTMAX_MAX_PARAMETERS.",
             "model_too_large",
         )
     n_values = encoders.n_values(dataset.table)

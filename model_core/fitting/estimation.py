@@ -8,9 +8,10 @@ from model_core.arrays import Mask, Matrix, Vector
 from model_core.fitting import likelihood
 from model_core.fitting.likelihood import Likelihood
 from model_core.fitting.problem import Problem
-from model_core.loss.objective import Objective
+from model_core.loss.block import Block
+from model_core.loss.objective import Objective, contrasts
 from model_core.loss.penalty import centred
-from model_core.loss.rows import LocalRows
+from model_core.loss.rows import LocalRows, Rows
 from model_core.notices import Notice
 from model_core.options import TrainOptions
 from model_core.solvers import newton, solve
@@ -72,8 +73,11 @@ def _unpenalised(
     reason = separation or collinear or _why_no_inference(fit, options, is_small)
     summary = _likelihood(problem, objective, fit, reason)
     if reason is None and isinstance(found, np.ndarray):
-        covariance = _with_zeros(found / problem.unit, kept, n_classes)
-        summary = replace(summary, n_parameters=len(found), covariance=covariance)
+        covariance, n_parameters = found / problem.unit, len(found)
+        if options.weight_kind == "survey":
+            covariance, n_parameters = _sandwich(found, problem.rows, fit.theta), 0
+        covariance = _with_zeros(covariance, kept, n_classes)
+        summary = replace(summary, n_parameters=n_parameters, covariance=covariance)
     theta = np.zeros((len(kept), n_classes))
     theta[kept] = centred(fit.theta)
     fit = Fit(theta, "separated" if separation else fit.stop, fit.values)
@@ -97,6 +101,25 @@ def _likelihood(problem: Problem, objective: Objective, fit: Fit, reason: str | 
     loss = fit.values[-1] - objective.penalty.at(fit.theta)[0]
     total_weight = float(problem.rows.shape.class_weights.sum())
     return Likelihood(-problem.unit * loss, problem.unit * total_weight, reason)
+
+
+def _sandwich(bread: Matrix, rows: Rows, theta: Matrix) -> Matrix:
+    """H⁻¹ (Σ w² s sᵀ) H⁻¹ n / (n − 1), for rows' scores s. No scale of the weights changes it."""
+    basis = contrasts(theta.shape[1])
+
+    def meat_of(block: Block) -> tuple[Matrix]:
+        residuals = (block.probabilities(theta).T @ basis) - basis[block.targets]
+        residuals *= block.weights[:, None]
+        meat, size = np.zeros_like(bread), max(256, 2**20 // len(bread))
+        for start in range(0, len(block), size):
+            part = slice(start, start + size)
+            scores = residuals[part, :, None] * block.design.take(part).to_array()[:, None, :]
+            scores = scores.reshape(len(scores), -1)
+            meat += scores.T @ scores
+        return (meat,)
+
+    n_rows = rows.shape.n_rows
+    return bread @ rows.total(meat_of)[0] @ bread * (n_rows / (n_rows - 1))
 
 
 def _with_zeros(covariance: Matrix, kept: Mask, n_classes: int) -> Matrix:

@@ -2,16 +2,17 @@
 
 from abc import ABC, abstractmethod
 
-import numpy as np
-
 from model_core.arrays import Vector
 from model_core.cores import available_cores
 from model_core.features import Encoders
 from model_core.fitting import checks
 from model_core.fitting.census import Census
+from model_core.fitting.flattery import worst_flattery
+from model_core.fitting.plans import Plan, stricter_plans
 from model_core.fitting.problem import Problem, WeightRange, fit_encoders, needs_float64
+from model_core.fitting.repeats import Repeats
 from model_core.fitting.search import Fold
-from model_core.fitting.splits import MOST_HELD_OUT, N_FOLDS, Split, deal
+from model_core.fitting.splits import MOST_HELD_OUT, N_FOLDS, Split
 from model_core.loss.block import Block
 from model_core.options import Budget, TrainOptions
 from model_core.table import Dataset
@@ -25,15 +26,23 @@ class Examples(ABC):
     """The rows and classes that have weight, wherever they are kept."""
 
     def __init__(self, dataset: Dataset, census: Census, options: TrainOptions) -> None:
-        """`dataset` is the rows of the census, or a sample that is weighted to stand for them."""
+        """`dataset` is the rows of the census, or a sample of them."""
         self._options = options
         self._factors, self.notices = checks.weigh_classes(dataset.classes, census.totals, options)
         is_kept = self._factors > 0
         self.dataset = checks.with_weight(dataset, self._factors)
         self.n_rows = int(census.counts[is_kept].sum())
-        self.class_totals = census.totals[is_kept]  # of the caller's weights
         self.class_weights = self._factors[is_kept]  # what class_weight multiplies them by
-        self.weights_are_counts = census.are_counts
+        weighed = census.totals[is_kept] * self.class_weights
+        self.class_shares = weighed / weighed.sum()
+
+        asked = options.weight_kind if options.weight_kind != "auto" else None
+        self.repeats = Repeats.of(self.dataset, asked or (None if census.are_counts else "survey"))
+        self.weights_are_counts = census.are_counts and self.repeats.weight_kind == "count"
+        self.n_copies: int | None = None
+        self.plan = Plan(groups=self.repeats.originals, by_count=self.repeats.are_separate)
+        if options.split not in ("auto", "random"):
+            self.plan = Plan.named(options.split, self.dataset)
 
     @abstractmethod
     def folds(self, encoders: Encoders) -> list[Fold]:
@@ -50,20 +59,39 @@ class LocalExamples(Examples):
         checks.check_weights(dataset.weights)
         census = Census.of(dataset.targets, dataset.weights, len(dataset.classes))
         super().__init__(dataset, census, options)
+        self.n_copies = self.repeats.n_copies
 
     def folds(self, encoders: Encoders) -> list[Fold]:
+        if self._options.split == "auto":
+            self._tighten_plan(encoders)
+        if self.plan.kind == "random":
+            self.notices += self.repeats.notices()
         n_folds, n_wanted, n_threads = N_FOLDS, N_FOLDS, 1
         if self._is_large(encoders):
             n_folds = max(N_FOLDS, self.n_rows // MOST_HELD_OUT)
             n_wanted, n_threads = 1, available_cores()
-        splits = deal(self.dataset, n_folds, n_wanted, np.random.default_rng(self._options.seed))
-        return [self._fold(split, n_threads) for split in splits if split.held_out.any()]
+        splits = self.plan.splits(self.dataset, n_folds, n_wanted, self._options.seed)
+        return [self._fold(split, n_threads) for split in splits]
 
     def problem(self, encoders: Encoders, l2: float) -> Problem:
         return self._problem(encoders, self.dataset.weights, l2, available_cores())
 
+    def _tighten_plan(self, encoders: Encoders) -> None:
+        plans = list(stricter_plans(self.dataset))
+        if found := worst_flattery(self.dataset, encoders, self.plan, plans, self._options.seed):
+            self.plan = found.plan
+            self.notices.append(found.notice())
+        elif (
+            plans
+            and plans[0].kind == "group"
+            and plans[0].column not in self.dataset.table.categories
+        ):
+            # Other inputs may single out an id's rows in ways that a linear fit cannot show. And
+            # with the id no input, keeping them together takes nothing from the model.
+            self.plan = plans[0]
+
     def _is_large(self, encoders: Encoders) -> bool:
-        n_classes, n_values = len(self.class_totals), encoders.n_values(self.dataset.table)
+        n_classes, n_values = len(self.class_shares), encoders.n_values(self.dataset.table)
         if N_FOLDS * 4 * (n_values + 4 * encoders.width * n_classes) > _HOLDOUT_FROM_BYTES:
             return True
         return self.n_rows >= _HOLDOUT_FROM_ROWS and n_values * (n_classes + 6) > _HOLDOUT_FROM_WORK
@@ -73,7 +101,11 @@ class LocalExamples(Examples):
         encoders = fit_encoders(dataset.table, split.training, self._options)
         training = self._problem(encoders, split.training, None, n_threads)
         design = encoders.design(dataset.table, rows, training.rows.shape.dtype)
-        return Fold(training, Block(design, dataset.targets[rows], split.held_out[rows]), split)
+        targets, held = dataset.targets[rows], split.held_out[rows]
+        evidence = self.repeats.evidence[rows] * (held / dataset.weights[rows])
+        if self.repeats.copies_by_class is not None:  # new rows will not be oversampled
+            held = held / self.repeats.copies_by_class[targets]
+        return Fold(training, Block(design, targets, held), evidence, split)
 
     def _problem(
         self, encoders: Encoders, weights: Vector, l2: float | None, n_threads: int

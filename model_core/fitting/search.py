@@ -1,15 +1,14 @@
 """Held-out fits: choosing λ, and the outcomes that the report's metrics come from."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from model_core.arrays import Matrix, Vector
 from model_core.cores import available_cores
-from model_core.features import Encoders
 from model_core.fitting.problem import Problem
 from model_core.fitting.splits import Split
 from model_core.judging.metrics import Outcomes
@@ -34,6 +33,7 @@ _SPARE_VALUES = 2**23  # of the preconditioners that all folds keep between valu
 class Fold:
     training: Problem
     held_out: Block  # with the caller's weights, not the class weights
+    evidence: Vector  # how many independent observations each held-out row is worth
     split: Split | None = None  # of the examples' dataset; None if that is only a sample
 
     def fit(
@@ -42,18 +42,17 @@ class Fold:
         objective = self.training.objective(l2)
         start = objective.null_model() if start is None else start
         run, rng = Run(_LOOSE_TOL, _LOOSE_MAX_ITER), np.random.default_rng(seed)
-        size = max(_SCORED_LOGITS // start.shape[1], 1)
-        blocks = (
-            self.held_out.take(slice(row, row + size)) for row in range(0, len(self.held_out), size)
-        )
         with np.errstate(all="ignore"):
             theta = auto.minimise(objective, start, run, rng, prove=False, spare=spare).theta
-            return theta, Outcomes.join(
-                [
-                    Outcomes.of(block.probabilities(theta).T, block.targets, block.weights)
-                    for block in blocks
-                ]
-            )
+            parts = [Outcomes.of(p, b.targets, b.weights) for b, p in self.scored(theta)]
+        return theta, replace(Outcomes.join(parts), evidence=self.evidence)
+
+    def scored(self, theta: Matrix) -> Iterator[tuple[Block, Matrix]]:
+        """The held-out rows a block at a time, with their probabilities, (n_rows, n_classes)."""
+        size = max(_SCORED_LOGITS // theta.shape[1], 1)
+        for start in range(0, len(self.held_out), size):
+            block = self.held_out.take(slice(start, start + size))
+            yield block, block.probabilities(theta).T
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Trial:
     cost: float  # what the search minimises: log-loss, plus the price of a small λ
     outcomes: Outcomes
     thetas: list[Matrix]  # one per fold
-    encoders: Encoders  # of the first fold
+    folds: list[Fold]
 
 
 class Search:
@@ -114,9 +113,7 @@ class Search:
         thetas = [theta for theta, _ in fits]
         boldness = math.log10(self._guess / l2) if l2 < self._guess else 0
         self._costs[l2] = log_loss + _PRICE_OF_BOLDNESS * boldness / float(outcomes.evidence.sum())
-        trial = Trial(
-            l2, log_loss, self._costs[l2], outcomes, thetas, self._folds[0].training.encoders
-        )
+        trial = Trial(l2, log_loss, self._costs[l2], outcomes, thetas, self._folds)
         self.points.append(SearchPoint(l2, log_loss))
         best = min([*self._kept, trial], key=lambda kept: kept.cost)
         self._kept = [best, *[kept for kept in (*self._kept, trial) if kept is not best][-2:]]

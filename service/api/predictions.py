@@ -6,7 +6,7 @@ import numpy as np
 
 from model_core.arrays import Matrix
 from model_core.errors import InvalidData
-from model_core.judging.abstaining import threshold_for
+from model_core.judging.abstaining import class_thresholds
 from model_core.table import Label, label_text
 from service.api import examples
 from service.api.parameters import PredictOptions, ProbabilityOptions, RowOptions
@@ -42,7 +42,7 @@ def predict(upload: Upload, call: Call, place: Place) -> Reply:
     data, options = read_request(upload, call, place, PredictOptions)
     version = place.load(options.model, options.version)
     classes, kind = version.model.classes, wanted(call, CSV, NPY)
-    threshold, k = _threshold(version, options), min(options.top_k or 0, len(classes))
+    (threshold, raised), k = _thresholds(version, options), min(options.top_k or 0, len(classes))
     if kind == NPY and (k or threshold is not None):
         raise _not_for_npy()
     probabilities, notices = score(data, version, options, place, numbers=1 + k, labels=1 + k)
@@ -52,7 +52,12 @@ def predict(upload: Upload, call: Call, place: Place) -> Reply:
     fields: dict[str, Any] = {"predictions": labels, "confidence": confidence}
     if threshold is not None:
         fields["threshold"] = threshold
-        for row in np.flatnonzero(confidence < threshold).tolist():
+        least = np.full(len(classes), threshold)
+        for position, own in raised.items():
+            least[position] = own = max(own, threshold)
+            entry = {"label": classes[position], "threshold": own if own <= 1 else None}
+            fields.setdefault("class_thresholds", []).append(entry)
+        for row in np.flatnonzero(confidence < least[winners]).tolist():
             labels[row] = None
     if kind == JSON:
         reply = json_reply(version, fields | _top(probabilities, classes, k), notices)
@@ -104,11 +109,12 @@ def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
     return reply
 
 
-def _threshold(version: Version, options: PredictOptions) -> float | None:
+def _thresholds(version: Version, options: PredictOptions) -> tuple[float | None, dict[int, float]]:
     if options.min_precision is None:
-        return options.min_confidence
-    threshold = threshold_for(version.model.curve, options.min_precision)
-    return max(threshold, options.min_confidence or 0)
+        return options.min_confidence, {}
+    model = version.model
+    threshold, raised = class_thresholds(model.curve, model.class_bounds, options.min_precision)
+    return max(threshold, options.min_confidence or 0), raised
 
 
 def _top(probabilities: Matrix, classes: list[Label], k: int) -> dict[str, Any]:

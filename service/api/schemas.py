@@ -21,10 +21,18 @@ class Ranked(Answer):
     top_probabilities: list[list[float]] = Field([], description="With `top_k`.")
 
 
+class ClassThreshold(BaseModel):
+    label: Label
+    threshold: float | None = Field(description="`null` if the class is never answered.")
+
+
 class Predictions(Ranked):
     predictions: list[Label | None] = Field(description="`null` where the model abstains.")
     confidence: list[float] = Field(description="The probability of the most probable class.")
     threshold: float | None = Field(None, description="When abstaining: the least confidence.")
+    class_thresholds: list[ClassThreshold] = Field(
+        [], description="With `min_precision`: the classes that would miss it at `threshold`."
+    )
 
 
 class Probabilities(Ranked):

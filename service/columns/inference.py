@@ -12,6 +12,7 @@ import numpy as np
 from model_core.arrays import Vector
 from model_core.errors import quote
 from model_core.features import grams
+from model_core.fitting.plans import ID_NAME
 from model_core.table import ColumnType
 from service.columns import bulk, cells, spellings
 from service.columns.notation import DATES, NUMBERS
@@ -20,9 +21,6 @@ from service.formats.raw import EXACT_INTEGERS, Cells, take
 
 FEW = 20  # so few rows prove nothing, and so few distinct values may be a list of choices
 
-_ID_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid)|^id[\W_].*|^index|^unnamed: \d+|^__index.*)$|[a-z]I[Dd]$"
-)
 _INDEX_NAME = re.compile(r"Unnamed: 0(?:\.\d+)?|__index_level_0__")  # a data frame's own
 _POSTCODE_NAME = re.compile(r"(?:^|[\W_])(?:zip|zip.?code|post(?:al)?.?code)$", re.IGNORECASE)
 _UNSPACED = re.compile(f"[{grams.UNSPACED}]")  # about two of these characters make a word
@@ -110,11 +108,11 @@ def _numeric(reader: Reader, name: str, values: Vector, unit: str, wanted: bool)
         return Finding("number", "numbers", unit)  # reading it will name the cell
     if whole and not unit:
         if not wanted and _counts_rows(numbers, reader.table.source.get("rows", len(numbers))):
-            unmarked = not _ID_NAME.search(name)
+            unmarked = not ID_NAME.search(name)
             return Finding("ignored", "an id: it numbers the rows", surprising=unmarked)
         if not wanted and _INDEX_NAME.fullmatch(name):
             return Finding("ignored", "an index: whole numbers with no name", surprising=True)
-        if _POSTCODE_NAME.search(name) or (_ID_NAME.search(name) and not wanted):
+        if _POSTCODE_NAME.search(name) or (ID_NAME.search(name) and not wanted):
             return _codes(reader, name, wanted, "whole numbers that its name marks as codes")
         if _are_zero_padded(reader.table.columns[name], numbers):
             return _codes(reader, name, wanted, "codes with leading zeros")
@@ -167,7 +165,7 @@ def _codes(reader: Reader, name: str, wanted: bool, why: str, surprising: bool =
         return CONSTANT
     if not wanted and _is_id(name, counts):
         # Under another name it may be times of day, or dates in a form that we cannot read.
-        surprising = surprising or not _ID_NAME.search(name)
+        surprising = surprising or not ID_NAME.search(name)
         return Finding("ignored", "an id: its values hardly repeat", surprising=surprising)
     return Finding("category", f"{why}, {len(counts):,} distinct", surprising=surprising)
 
@@ -181,7 +179,7 @@ def _is_constant(reader: Reader, counts: Counter[str]) -> bool:
 
 def _is_id(name: str, counts: Counter[str]) -> bool:
     share = len(counts) / max(counts.total(), 1)
-    return share > 0.5 if _ID_NAME.search(name) else share >= 0.95 and len(counts) >= FEW
+    return share > 0.5 if ID_NAME.search(name) else share >= 0.95 and len(counts) >= FEW
 
 
 def _count_words(text: str) -> float:
@@ -209,7 +207,7 @@ def _worded(reader: Reader, name: str, some: list[Any], wanted: bool, alone: boo
         return prose
     if varied and (len(counts) >= FEW or (alone and n_words > 1.5)):
         with_digits = fmean(any(map(str.isdigit, text)) for text in texts)
-        if alone or (with_digits < 0.5 and not _ID_NAME.search(name)):
+        if alone or (with_digits < 0.5 and not ID_NAME.search(name)):
             return names
     why = "codes or names" if varied else "values that repeat"
     return _codes(reader, name, wanted or alone, why)

@@ -12,13 +12,14 @@ from model_core.errors import InvalidData, quote, quote_some
 from model_core.notices import Notice
 from model_core.table import Column, ColumnType, Dataset, Schema, Table
 from service.columns import inference, keys, labelled, labels, names, spellings
+from service.columns.aside import read_aside
 from service.columns.inference import Finding
 from service.columns.layout import Layout
 from service.columns.reader import Reader
 from service.columns.roles import ColumnOptions
 from service.formats import RawMatrix, RawTable
 
-MAX_SPELLINGS = 20_000  # a column's rarer levels are pooled, whichever way they are spelt
+MAX_SPELLINGS = 20_000  # past this, levels that occur once are pooled, however they are spelt
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class TrainingData:
     source: dict[str, Any]  # the format, and how it was read
 
 
-def read_training(data: RawTable | RawMatrix, options: ColumnOptions) -> TrainingData:
+def read_training(
+    data: RawTable | RawMatrix, options: ColumnOptions, split: str = "auto"
+) -> TrainingData:
     if isinstance(data, RawMatrix):
         labelled.refuse_weight_column(options.weight)
         (table, target, weight), notices = labelled.beside(data), list[Notice]()
@@ -60,7 +63,11 @@ def read_training(data: RawTable | RawMatrix, options: ColumnOptions) -> Trainin
         inputs, layout, findings = _read_table(reader, {target, weight}, options, notices)
         layout.target, layout.weight = target, weight or None
     weights = reader.weights(weight, layout) if weight else np.ones(len(rows))
-    dataset = Dataset(inputs, classes, targets[rows], weights)
+    inputs.origin, aside = table.origin, None
+    if isinstance(data, RawTable):
+        ignored = [name for name, finding in findings.items() if finding.type == "ignored"]
+        aside = read_aside(table, options, inputs.schema, ignored, split)
+    dataset = Dataset(inputs, classes, targets[rows], weights, aside)
     if options.missing == "drop":
         dataset = _complete_rows(dataset, notices)
         labels.require_classes(target, dataset.classes, len(rows), written=False)
@@ -126,7 +133,11 @@ def _read_table(
             counts = reader.level_counts(name)
             merged = spellings.merge(counts)
             notices += spellings.report(name, merged)
-            common = (level for level, _ in counts.most_common(MAX_SPELLINGS) if level in merged)
+            common = (
+                level
+                for level, n in counts.items()
+                if level in merged and (n > 1 or len(counts) <= MAX_SPELLINGS)
+            )
             changed = (new for old, new in merged.items() if old != new)
             layout.spellings[name] = sorted({*map(merged.__getitem__, common), *changed})
             levels = {merged.get(level, level) for level in counts}

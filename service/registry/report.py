@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from model_core.notices import Notice, render
+from model_core.options import WeightKind
 from model_core.reports import Difference, FitReport, Metrics, Report, SearchPoint
 from model_core.table import ColumnType, Label
 from service.columns import TrainingData
@@ -46,6 +47,8 @@ class TrainingReport(BaseModel):
     classes: list[Label]
     n_rows: int
     dropped_rows: int
+    repeated_rows: int | None = Field(description="Copies of an earlier row, held out with it.")
+    weight_kind: WeightKind
     n_features: int
     columns: list[ColumnReport]
     fit: FitReport
@@ -76,6 +79,8 @@ class TrainingReport(BaseModel):
             classes=report.classes,
             n_rows=report.n_rows,
             dropped_rows=data.dropped_rows,
+            repeated_rows=report.repeated_rows,
+            weight_kind=report.weight_kind,
             n_features=report.n_features,
             columns=columns,
             fit=report.fit,

@@ -66,7 +66,7 @@ def _read(upload: Upload, request: TrainRequest, limits: Limits) -> tuple[Traini
             "JSON field `validation`, or as a second file in the form field `validation`.",
             "validation_required",
         )
-    return read_training(payload.data, request), payload.validation
+    return read_training(payload.data, request, request.split), payload.validation
 
 
 def _parse(

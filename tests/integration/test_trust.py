@@ -141,6 +141,6 @@ def test_a_comparison_warns_of_rows_as_an_evaluation_does(client, penguins):
     assert reply["warnings"] == ok(post(client, "/evaluate", rows, model=penguins))["warnings"]
 
 
-def test_survey_weights_are_not_taken_for_counts_in_silence(client, name):
+def test_survey_weights_are_not_taken_for_counts(client, name):
     report = train(client, name, PENGUINS, target="species", weight="year")
-    assert any(notice["code"] == "survey_weights" for notice in report["notices"])
+    assert report["weight_kind"] == "survey"

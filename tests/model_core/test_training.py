@@ -203,7 +203,9 @@ def test_large_work_uses_one_holdout():
 def test_folds_are_stratified_and_deal_out_every_count():
     targets, weights = np.array([0, 0, 0, 1, 2]), np.array([7.0, 2, 1, 5, 1])
     dataset = Dataset(Table.of_matrix(X6[:5]), list("abc"), targets, weights)
-    held = np.array([split.held_out for split in deal(dataset, 5, 5, np.random.default_rng(0))])
+    held = np.array(
+        [split.held_out for split in deal(dataset, 5, 5, np.random.default_rng(0), by_count=True)]
+    )
     assert_array_equal(held.sum(axis=0), [7, 2, 1, 5, 0])
     assert_array_equal([np.bincount(targets, fold) for fold in held], [[2, 1, 0]] * 5)
 

@@ -1,17 +1,24 @@
 """Shards on workers, as the `Examples` and the `Rows` that `model_core` trains on."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 
 import numpy as np
 
+from model_core.arrays import Vector
 from model_core.cores import available_cores
+from model_core.errors import InvalidData
 from model_core.features import Encoders
+from model_core.fitting.checks import with_weight
 from model_core.fitting.examples import Examples
+from model_core.fitting.flattery import worst_flattery
+from model_core.fitting.plans import Plan, stricter_plans
 from model_core.fitting.problem import Problem, WeightRange, needs_float64
 from model_core.fitting.search import Fold
 from model_core.fitting.splits import MOST_HELD_OUT
+from model_core.judging.metrics import effective_rows
 from model_core.loss.block import Block
 from model_core.loss.rows import Terms
 from model_core.options import TrainOptions
@@ -22,6 +29,10 @@ from service.training.cluster.shards import Encoding, Reading, Shard
 from service.training.cluster.workers import Kept, Workers
 
 _MOST_HELD_VALUES, _FEWEST_HELD_OUT = 2**24, 10_000
+
+
+def not_covered(what: str, remedy: str) -> InvalidData:
+    return InvalidData(f"Training on a cluster does not cover {what}. {remedy}", "not_on_cluster")
 
 
 class ClusterRows:
@@ -45,30 +56,52 @@ class ClusterExamples(Examples):
         partitions: list[Partition],
         reading: Reading,
         sample: Dataset,
+        stands_for: Vector,
         options: TrainOptions,
     ) -> None:
         self._workers, self._reading, self._partitions = workers, reading, partitions
         census, self.n_unlabelled = workers.merged(reading.census, partitions, shards.add_terms)
         super().__init__(sample, census, options)
+        self._sample = self.dataset
+        weighed = replace(sample, weights=sample.weights * stands_for)
+        self.dataset = with_weight(weighed, self._factors)
         self._weights = WeightRange(
             census.least * float(self.class_weights.min()),
-            float(self.class_totals @ self.class_weights) / self.n_rows,
+            float(census.totals @ self._factors) / self.n_rows,
             census.most * float(self.class_weights.max()),
         )
+        self._by_count = self.weights_are_counts and self.repeats.are_separate
         self._kept: dict[bool, list[Kept]] = {}  # by whether they are float64
 
     def folds(self, encoders: Encoders) -> list[Fold]:
         """One holdout. It shares the final fit's encoders, which have seen no label."""
+        self._refuse_flattery(encoders)
         kept = self._shards(encoders, None)
         held_out = self._workers.merged(Shard.held_out, kept, shards.join_blocks)
         if not len(held_out):
             return []
         rows = ClusterRows(self._workers, kept, holding_out=True)
-        return [Fold(Problem(encoders, rows, self._weights.mean), held_out)]
+        evidence = held_out.weights if self._by_count else effective_rows(held_out.weights)
+        return [Fold(Problem(encoders, rows, self._weights.mean), held_out, evidence)]
 
     def problem(self, encoders: Encoders, l2: float) -> Problem:
         rows = ClusterRows(self._workers, self._shards(encoders, l2), holding_out=False)
         return Problem(encoders, rows, self._weights.mean)
+
+    def _refuse_flattery(self, encoders: Encoders) -> None:
+        """Each partition deals its own rows at random, which must be fair on the sample."""
+        plans = list(stricter_plans(self._sample)) if self._options.split == "auto" else []
+        plans += [self.plan] if self.repeats.notices() else []
+        found = worst_flattery(self._sample, encoders, Plan(), plans, self._options.seed)
+        if not found:
+            return
+        figures = f"from {found.strict_accuracy:.0%} to {found.random_accuracy:.0%}"
+        what, remedy = "copies of rows", "Drop them, or set weight_kind=count"
+        if found.plan.column:
+            what, remedy = f"split={found.plan.option}", "Set split=random to accept that"
+        raise not_covered(
+            what, f"Random folds would lift the accuracy {figures}. {remedy}; or use one machine."
+        )
 
     def _shards(self, encoders: Encoders, l2: float | None) -> list[Kept]:
         precise = needs_float64(self._options, l2, self._weights, encoders)
@@ -82,6 +115,7 @@ class ClusterExamples(Examples):
                 self._factors / self._weights.mean,
                 np.dtype(np.float64 if precise else np.float32),
                 n_held / self.n_rows,
+                self._by_count,
                 self._options.seed,
             )
             self._kept.clear()  # the workers need not hold both precisions

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from model_core.errors import InvalidData, quote_some
+from model_core.errors import quote_some
 from model_core.reports import Progress
 from model_core.training import train_on
 from service.columns import Layout
 from service.columns.labelled import unlabelled
 from service.limits import Limits
 from service.registry import Draft, TrainingReport
-from service.training.cluster.examples import ClusterExamples
+from service.training.cluster.examples import ClusterExamples, not_covered
 from service.training.cluster.partitions import cut, describe, find_files, require_alike
 from service.training.cluster.sample import Roles, read_sample
 from service.training.cluster.shards import Reading
@@ -34,10 +34,10 @@ def run(
     files = workers.joined(describe, paths)
     require_alike(files)
     partitions, roles = cut(files), Roles.of(list(files[0].types), request)
-    data = read_sample(workers, files, partitions, roles, request, bounds)
+    data, stands_for = read_sample(workers, files, partitions, roles, request, bounds)
     _refuse_text(data.layout)
     reading = Reading(roles, data.layout, request, data.dataset.classes)
-    examples = ClusterExamples(workers, partitions, reading, data.dataset, options)
+    examples = ClusterExamples(workers, partitions, reading, data.dataset, stands_for, options)
     model, fitted = train_on(examples, options, bounds, progress)
 
     notices = data.notices
@@ -51,21 +51,19 @@ def run(
 
 def require_covered(request: TrainRequest) -> None:
     if request.solver == "sgd":
-        raise _not_covered("solver=sgd", "Each batch would cost a round. Leave solver out.")
+        raise not_covered("solver=sgd", "Each batch would cost a round. Leave solver out.")
     if request.l2 == 0:
-        raise _not_covered("l2=0", "Use l2 above 0, or train on one machine for standard errors.")
+        raise not_covered("l2=0", "Use l2 above 0, or train on one machine for standard errors.")
+    if request.split not in ("auto", "random"):
+        raise not_covered(f"split={request.split}", "Train on one machine.")
     if request.missing == "drop":
-        raise _not_covered("missing=drop", "Leave it out, or drop those rows from the files.")
+        raise not_covered("missing=drop", "Leave it out, or drop those rows from the files.")
     if request.promote == "if_better":
         remedy = "Train with promote=false, and weigh the two versions with POST /compare."
-        raise _not_covered("promote=if_better", remedy)
+        raise not_covered("promote=if_better", remedy)
 
 
 def _refuse_text(layout: Layout) -> None:
     if texts := [column.name for column in layout.columns if column.type == "text"]:
         remedy = "Ignore it, set its type to category, or embed it as a vector."
-        raise _not_covered(f"text, as in column {quote_some(texts, len(texts))}", remedy)
-
-
-def _not_covered(what: str, remedy: str) -> InvalidData:
-    return InvalidData(f"Training on a cluster does not cover {what}. {remedy}", "not_on_cluster")
+        raise not_covered(f"text, as in column {quote_some(texts, len(texts))}", remedy)

@@ -75,8 +75,8 @@ def read_sample(
     roles: Roles,
     request: TrainRequest,
     budget: Budget,
-) -> TrainingData:
-    """Its dataset has every class, and weights that stand for all the rows."""
+) -> tuple[TrainingData, Vector]:
+    """Rows of every class, and how many of all the rows each stands for."""
     n_rows = sum(file.n_rows for file in files)
     size = np.clip(_MOST_BYTES / max(f.row_bytes for f in files), _FEWEST_ROWS, _MOST_ROWS)
     most_labels = (budget.max_classes or n_rows) + 2  # a gap, and one too many
@@ -88,24 +88,25 @@ def read_sample(
     sample = _Rows.join([witnesses, drawn])
     sample = sample.take(np.unique(sample.positions, return_index=True)[1])  # a witness prevails
     try:
-        data = _read(sample, n_rows, roles, request)
+        data, stands_for = _read(sample, n_rows, roles, request)
     except InvalidData as error:
         if len(files) == 1 or not _NAMES_A_ROW.search(error.message):
             raise
         message = f"{error.message} Rows count through all the files, in order of name."
         raise InvalidData(message, error.code, error.details) from None
     check_classes(data.dataset.classes, budget)
-    return data
+    return data, stands_for
 
 
-def _read(sample: _Rows, n_rows: int, roles: Roles, request: TrainRequest) -> TrainingData:
+def _read(
+    sample: _Rows, n_rows: int, roles: Roles, request: TrainRequest
+) -> tuple[TrainingData, Vector]:
     table = as_table(sample.frame, sample.positions)
     _, targets, _ = labels.read_labels(Reader(table, request), roles.target, exact=False)
     rows = labelled.labelled_rows(targets, roles.target)
     # Inference knows a column that numbers the rows by how many rows there are.
-    data = read_training(replace(table.take(rows), source=table.source | {"rows": n_rows}), request)
-    weights = data.dataset.weights * sample.stands_for[rows]
-    return replace(data, dataset=replace(data.dataset, weights=weights))
+    table = replace(table.take(rows), source=table.source | {"rows": n_rows})
+    return read_training(table, request, request.split), sample.stands_for[rows]
 
 
 def _draw(

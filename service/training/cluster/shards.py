@@ -106,6 +106,7 @@ class Encoding:
     class_weights: Vector  # of the reading's classes, over the problem's unit; 0 drops one
     dtype: np.dtype[Any]
     held_share: float  # of the rows
+    by_count: bool  # whether a weight of 3 is dealt as three rows
     seed: int
 
     def shard(self, partition: Partition) -> Shard | None:
@@ -122,7 +123,7 @@ class Encoding:
 
         # A fifth is dealt as on one machine, then thinned to what the driver has room for.
         rng = np.random.default_rng([self.seed, partition.position])
-        (split,) = deal(dataset, N_FOLDS, 1, rng)
+        (split,) = deal(dataset, N_FOLDS, 1, rng, by_count=self.by_count)
         chance = self.held_share * len(dataset) / max(len(split.held_rows), 1)
         held = np.flatnonzero((split.held_out > 0) & (rng.random(len(dataset)) < chance))
         design, scales = (

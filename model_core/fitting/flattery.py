@@ -1,0 +1,112 @@
+"""Whether random folds flatter the model, from a few loose linear fits of a bounded sample."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from model_core.arrays import Indices, Matrix
+from model_core.errors import quote
+from model_core.features import Encoders
+from model_core.fitting.plans import Plan
+from model_core.fitting.problem import Problem
+from model_core.fitting.search import Fold
+from model_core.fitting.splits import N_FOLDS, Split
+from model_core.judging.metrics import Outcomes, effective_rows
+from model_core.loss.block import Block
+from model_core.loss.rows import LocalRows
+from model_core.notices import Notice
+from model_core.solvers import auto
+from model_core.table import Dataset
+
+_FEWEST_ROWS = 50  # fewer can show nothing clearly
+_SAMPLE_ROWS = 1500, 10_000
+_SAMPLE_WORK = 1e7  # entries of X × classes
+_JUDGED_ROWS = 1000
+_CLEAR = 2.5  # standard errors
+_LEAST_GAP = 0.01  # in the share of wrong answers, or in the Brier score
+
+
+@dataclass(frozen=True)
+class Flattery:
+    plan: Plan  # the stricter one
+    random_accuracy: float
+    strict_accuracy: float
+
+    def notice(self) -> Notice:
+        column = quote(self.plan.column)
+        if self.plan.kind == "time":
+            rows, case = f"the latest rows by {column}", "will come from the same period"
+        else:
+            rows, case = f"rows with a new {column}", f"will have a {column} that training saw"
+        message = (
+            f"Random folds flatter this model: a quick fit gets {self.random_accuracy:.0%} of them "
+            f"right, but {self.strict_accuracy:.0%} of {rows}. So l2, the metrics and the "
+            f"thresholds come from split={self.plan.option}. If the rows to predict {case}, "
+            "set split=random."
+        )
+        return Notice("stricter_split", message, self.plan.column)
+
+
+def worst_flattery(
+    dataset: Dataset, encoders: Encoders, random: Plan, plans: list[Plan], seed: int
+) -> Flattery | None:
+    if not plans:
+        return None
+    values_per_row = max(encoders.n_values(dataset.table) / len(dataset), 1)
+    found = (_flattery(dataset, random, plan, values_per_row, seed) for plan in plans)
+    return min(filter(None, found), key=lambda each: each.strict_accuracy, default=None)
+
+
+def _flattery(
+    dataset: Dataset, random: Plan, strict: Plan, values_per_row: float, seed: int
+) -> Flattery | None:
+    """None unless the strict plan's held-out rows are clearly answered worse."""
+    size = int(np.clip(_SAMPLE_WORK / values_per_row / len(dataset.classes), *_SAMPLE_ROWS))
+    rows = _sample(len(dataset), strict.groups, size, seed)
+    sample = dataset.take(rows)
+    is_present = np.bincount(sample.targets, minlength=len(sample.classes)) > 0
+    if len(sample) < _FEWEST_ROWS or is_present.sum() < 2:
+        return None
+    sample = replace(
+        sample,
+        classes=list(compress(sample.classes, is_present)),
+        targets=(np.cumsum(is_present) - 1)[sample.targets],
+        weights=sample.weights / sample.weights.mean(),
+    )
+    # Encoders see no label, so one set serves every fold.
+    encoders = Encoders.fit(sample.table, sample.weights)
+    block = Block(encoders.design(sample.table), sample.targets, sample.weights)
+    l2 = float(np.median(block.row_norms)) / 10
+
+    def outcomes(split: Split) -> Outcomes:
+        training, held = block.take(split.training_rows), block.take(split.held_rows)
+        problem = Problem(encoders, LocalRows(training, len(sample.classes)), 1, training)
+        return Fold(problem, held, held.weights).fit(l2, None, auto.Spare(0), seed)[1]
+
+    n_wanted = min(N_FOLDS, -(-N_FOLDS * _JUDGED_ROWS // len(sample)))
+    plans = replace(random.take(rows), by_count=False), strict.take(rows)
+    all_splits = [plan.splits(sample, N_FOLDS, n_wanted, seed) for plan in plans]
+    if not all(all_splits):
+        return None
+    (kind, kind_noise), (harsh, harsh_noise) = (
+        _faults(Outcomes.join([outcomes(split) for split in splits])) for splits in all_splits
+    )
+    if (harsh - kind > np.maximum(_CLEAR * np.sqrt(kind_noise + harsh_noise), _LEAST_GAP)).any():
+        return Flattery(strict, 1 - kind[0], 1 - harsh[0])
+    return None
+
+
+def _sample(n_rows: int, groups: Indices | None, size: int, seed: int) -> Indices:
+    """Whole groups, since thinning them would hide what they give away."""
+    groups = np.arange(n_rows) if groups is None else groups
+    is_drawn = np.random.default_rng(seed).random(groups.max() + 1) < size / n_rows
+    return np.flatnonzero(is_drawn[groups])
+
+
+def _faults(outcomes: Outcomes) -> tuple[Matrix, Matrix]:
+    """The share of wrong answers and the Brier score; and the variance of each estimate."""
+    faults, weights = np.array([1 - outcomes.correct, outcomes.brier]), outcomes.weights
+    means = np.average(faults, axis=1, weights=weights)
+    spreads = np.average((faults - means[:, None]) ** 2, axis=1, weights=weights)
+    return means, spreads / effective_rows(weights).sum()

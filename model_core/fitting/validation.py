@@ -1,0 +1,83 @@
+"""What the held-out rows of the chosen trial say of the model."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from model_core.arrays import Indices, Matrix
+from model_core.errors import quote_some
+from model_core.fitting.examples import Examples
+from model_core.fitting.search import Trial
+from model_core.judging.abstaining import class_bounds
+from model_core.judging.leaks import leak_notices
+from model_core.judging.metrics import Outcomes, summarise
+from model_core.notices import Notice
+from model_core.reports import CurvePoint, Metrics
+
+
+@dataclass(frozen=True)
+class Validation:
+    metrics: Metrics | None = None
+    curve: list[CurvePoint] = field(default_factory=list)
+    class_bounds: Matrix = field(default_factory=lambda: np.zeros(0))
+    notices: list[Notice] = field(default_factory=list)
+
+
+def validate(trial: Trial | None, examples: Examples) -> Validation:
+    dataset, plan = examples.dataset, examples.plan
+    if trial is None:
+        message = "No class has two rows that could be parted, so nothing could be validated."
+        return Validation(notices=[Notice("not_validated", message)])
+    outcomes = trial.outcomes
+    if plan.kind == "group" and plan.groups is not None:
+        rows = np.concatenate([fold.split.held_rows for fold in trial.folds if fold.split])
+        outcomes = _discount_groups(outcomes, plan.groups[rows])
+    method = "holdout" if len(trial.folds) == 1 else f"{len(trial.folds)}-fold"
+    method += f", {plan.option}" if plan.column else ""
+    probabilities = _probabilities(trial)
+    metrics = summarise(outcomes, probabilities, dataset.classes, examples.class_shares, method)
+    curve = metrics.precision_coverage
+    bounds = class_bounds(
+        curve,
+        outcomes.predicted,
+        outcomes.confidence,
+        outcomes.correct,
+        outcomes.evidence,
+        len(dataset.classes),
+    )
+    return Validation(metrics, curve, bounds, _notices(metrics) + leak_notices(dataset))
+
+
+def _probabilities(trial: Trial) -> Matrix:
+    """Scored again, since keeping them for every trial would take too much memory."""
+    shape, start = (len(trial.outcomes.actual), trial.thetas[0].shape[1]), 0
+    probabilities = np.empty(shape, trial.thetas[0].dtype, order="F")
+    for fold, theta in zip(trial.folds, trial.thetas, strict=True):
+        for block, part in fold.scored(theta):
+            probabilities[start : (start := start + len(block))] = part
+    return probabilities
+
+
+def _discount_groups(outcomes: Outcomes, groups: Indices) -> Outcomes:
+    """Rows of a group that are right or wrong together are less evidence than their number."""
+    evidence = outcomes.evidence
+    deviations = outcomes.correct - np.average(outcomes.correct, weights=evidence)
+    apart, together = (
+        evidence @ deviations**2,
+        (np.bincount(groups, evidence * deviations) ** 2).sum(),
+    )
+    return replace(outcomes, evidence=evidence * apart / together) if together > apart else outcomes
+
+
+def _notices(metrics: Metrics) -> list[Notice]:
+    notices = []
+    if unseen := [entry.label for entry in metrics.per_class if not entry.support]:
+        message = (
+            f"Class {quote_some(unseen, len(unseen))} had no row that could be held out, "
+            "so it could not be validated."
+        )
+        notices.append(Notice("class_not_validated", message))
+    if (metrics.log_loss or 0) >= (metrics.baseline_log_loss or np.inf):
+        message = "On held-out rows the model does no better than answering with the class shares."
+        notices.append(Notice("no_better_than_baseline", message))
+    return notices

@@ -4,15 +4,17 @@ import csv
 import io
 import json
 from itertools import islice
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
+from model_core.errors import SoftmaxError
 from model_core.notices import Notice
 from service.cli.arguments import Query
-from service.cli.connection import Connection
-from service.cli.failures import Failure
 from service.cli.pieces import Piece
 from service.cli.pieces.messages import Warnings, renumbered
-from service.cli.source import Source
+from service.client.source import Source
+
+if TYPE_CHECKING:
+    from service.client.connection import Service
 
 # The fields of a reply that have an item for each row, and what one item is called.
 BY_ROW = {"predictions": "prediction"} | {
@@ -22,7 +24,7 @@ BY_ROW = {"predictions": "prediction"} | {
 
 class Answers:
     def __init__(
-        self, service: Connection, route: str, query: Query, output: IO[bytes], *, as_json: bool
+        self, service: "Service", route: str, query: Query, output: IO[bytes], *, as_json: bool
     ) -> None:
         self._service, self._route, self._query, self._output = service, route, dict(query), output
         self._as_json = as_json
@@ -37,7 +39,7 @@ class Answers:
         body = {"content": piece.body, "headers": {"content-type": piece.content_type}}
         try:
             warnings = self._answer(body, piece.options, piece.n_rows)
-        except Failure as failure:
+        except SoftmaxError as failure:
             raise renumbered(failure, piece) from None
         if warnings and piece.witnesses and self._of_witnesses is None:
             self._of_witnesses = self._answer(

@@ -5,7 +5,9 @@ from typing import Annotated, TypeAlias
 
 import typer
 
-DEFAULT_URL = "http://127.0.0.1:8000"
+from service.client import addresses
+
+DEFAULT_URL = addresses.DEFAULT_URL
 SERVER = "Server"
 
 Url: TypeAlias = Annotated[
@@ -47,16 +49,11 @@ More: TypeAlias = Annotated[
     ),
 ]
 
-Query: TypeAlias = dict[str, list[str]]
+Query: TypeAlias = addresses.Query
 
 
 def query_of(more: list[str] | None, **named: object) -> Query:
-    """The options that were given. The server checks them, so its rules stand in one place."""
-    query = {
-        name: list(map(str, value if isinstance(value, list) else [value]))
-        for name, value in named.items()
-        if value is not None
-    }
+    query = addresses.query_of(named)
     for pair in more or ():
         name, equals, value = pair.partition("=")
         if not equals:

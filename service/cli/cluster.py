@@ -10,10 +10,8 @@ from urllib.parse import urlencode
 
 from pydantic import ValidationError
 
-from model_core.errors import SoftmaxError
 from service.cli.arguments import Query
 from service.cli.failures import Exit, Failure
-from service.errors import Unavailable
 from service.registry import Registry
 from service.server.query import from_query
 from service.settings import Settings
@@ -40,17 +38,13 @@ def train_on_cluster(
         fault = error.errors()[0]
         name = f"SOFTMAX_{str(fault['loc'][0]).upper()}"
         raise Failure(f"{name}: {fault['msg']}.", Exit.USAGE) from None
-    try:
-        request = from_query(TrainRequest, urlencode(query, doseq=True).encode())
-        pipeline.require_covered(request)
-        with closing(Registry.open(settings)) as registry:
-            since = registry.prepare(request.model)
-            with workers.connect(scheduler) as cluster:
-                draft = pipeline.run(
-                    cluster, str(files), request, settings, lambda progress: show(asdict(progress))
-                )
-            report = registry.publish(request.model, draft, promote=request.promote, since=since)
-    except SoftmaxError as error:
-        exit = Exit.UNAVAILABLE if isinstance(error, Unavailable) else Exit.REFUSED
-        raise Failure(error.message, exit, error.details) from None
+    request = from_query(TrainRequest, urlencode(query, doseq=True).encode())
+    pipeline.require_covered(request)
+    with closing(Registry.open(settings)) as registry:
+        since = registry.prepare(request.model)
+        with workers.connect(scheduler) as cluster:
+            draft = pipeline.run(
+                cluster, str(files), request, settings, lambda progress: show(asdict(progress))
+            )
+        report = registry.publish(request.model, draft, promote=request.promote, since=since)
     return report.model_dump(mode="json", by_alias=True)

@@ -8,7 +8,9 @@ from enum import IntEnum
 
 import typer
 
+from model_core.errors import SoftmaxError
 from service.cli.terminal import complain
+from service.errors import Busy, Unauthenticated, Unavailable
 
 
 class Exit(IntEnum):
@@ -33,7 +35,8 @@ def reported() -> Iterator[None]:
     try:
         yield
         sys.stdout.flush()
-    except Failure as failure:
+    except (Failure, SoftmaxError) as error:
+        failure = error if isinstance(error, Failure) else _failure_of(error)
         complain(failure.message, [d for d in failure.details if d not in failure.message])
         raise typer.Exit(failure.exit) from None
     except BrokenPipeError:  # as after `| head`; Python would flush again, and complain, at exit
@@ -45,5 +48,16 @@ def reported() -> Iterator[None]:
     except UnicodeEncodeError as error:
         complain(f"An argument is not UTF-8: {error.object[:60]!a}.")
         raise typer.Exit(Exit.USAGE) from None
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
+        if interrupt.args:
+            complain(str(interrupt))
         raise typer.Exit(Exit.INTERRUPTED) from None
+
+
+def _failure_of(error: SoftmaxError) -> Failure:
+    if isinstance(error, Unauthenticated):
+        return Failure("The key is missing or wrong. Set SOFTMAX_API_KEY, or --key.")
+    if error.code == "bad_connection":
+        return Failure(error.message, Exit.USAGE)
+    passing = isinstance(error, Busy | Unavailable)
+    return Failure(error.message, Exit.UNAVAILABLE if passing else Exit.REFUSED, error.details)

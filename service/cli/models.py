@@ -1,14 +1,18 @@
 """`softmax models`, `softmax promote` and `softmax rollback`."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
 from service.cli.arguments import DEFAULT_URL, AsJson, Key, Url
-from service.cli.connection import Connection, connect, model_path
-from service.cli.failures import Exit, Failure
+from service.cli.connection import connect
 from service.cli.summary import decimals, percent, show_report
 from service.cli.terminal import say, say_json, table, warn
+from service.client.addresses import model_path
+from service.errors import Conflict, NotFound
+
+if TYPE_CHECKING:
+    from service.client.connection import Service
 
 Name: TypeAlias = Annotated[str, typer.Argument(help="The model's name.")]
 
@@ -65,13 +69,11 @@ def _show_models(found: list[dict[str, Any]]) -> None:
     warn(m["error"] for m in found if m.get("error"))
 
 
-def _version_row(service: Connection, model: str, number: int) -> list[object]:
+def _version_row(service: "Service", model: str, number: int) -> list[object]:
     try:
         report = service.call("GET", f"{model_path(model)}/versions/{number}")
-    except Failure as failure:  # one damaged version must not hide the others
-        if failure.exit != Exit.REFUSED:
-            raise
-        warn([failure.message])
+    except (Conflict, NotFound) as error:  # one damaged version must not hide the others
+        warn([error.message])
         return [number, "unreadable", *"-----"]
     metrics = report["metrics"] or {}
     return [

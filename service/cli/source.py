@@ -6,38 +6,17 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from service.cli.failures import Exit, Failure
-
-# The server knows the other formats by their bytes.
-TYPES = {".csv": "text/csv", ".tsv": "text/csv", ".jsonl": "application/x-ndjson"}
-
-
-@dataclass(frozen=True)
-class Source:
-    file: IO[bytes]  # it can be read more than once
-    content_type: str
-    encoding: str | None
-
-    @property
-    def size(self) -> int:
-        return self.file.seek(0, io.SEEK_END)
-
-    def as_body(self) -> dict[str, Any]:
-        """httpx's keywords for sending it, a block at a time."""
-        self.file.seek(0)
-        return {"content": self.file, "headers": {"content-type": self.content_type}}
-
-    def as_part(self) -> tuple[str, IO[bytes], str]:
-        return "data", self.file, self.content_type
+from service.client.source import Source as Source
+from service.client.source import type_of
 
 
 @contextmanager
 def opened(path: Path, encoding: str | None) -> Iterator[Source]:
-    content_type = TYPES.get(Path(path.name.lower().removesuffix(".gz")).suffix, "text/plain")
+    content_type = type_of(path)
     if encoding:
         content_type += f"; charset={_known(encoding)}"
     with ExitStack() as stack:

@@ -1,6 +1,5 @@
 """`softmax train`."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -19,13 +18,12 @@ from service.cli.arguments import (
     Url,
     query_of,
 )
-from service.cli.connection import Connection, connect
+from service.cli.connection import connect
 from service.cli.failures import Exit, Failure, reported
 from service.cli.source import opened
 from service.cli.summary import show_report
-from service.cli.terminal import counted, progress_bar, say_json, warn
-
-POLL_SECONDS = 0.02, 0.5  # at first, and at most
+from service.cli.terminal import progress_bar, say_json, warn
+from service.client.jobs import follow, stage_of, submit
 
 
 def train(
@@ -93,7 +91,7 @@ def train(
 
             with _status("Reading the data") as show:
                 report = train_on_cluster(
-                    scheduler, file, query, models_dir, lambda progress: show(_stage(progress))
+                    scheduler, file, query, models_dir, lambda progress: show(stage_of(progress))
                 )
         else:
             report = _train_on_server(url, key, file, validation, encoding, query)
@@ -115,13 +113,9 @@ def _train_on_server(
         raise typer.BadParameter(f"there is no file {str(file)!r}.", param_hint="FILE")
     with connect(url, key) as service, ExitStack() as stack:
         data = stack.enter_context(opened(file, encoding))
-        body = data.as_body()
-        if validation:
-            held_out = stack.enter_context(opened(validation, encoding))
-            body = {"files": {"file": data.as_part(), "validation": held_out.as_part()}}
+        held_out = stack.enter_context(opened(validation, encoding)) if validation else None
         with _status("Sending the data") as show:
-            job = service.call("POST", "/train", params=query | {"wait": "false"}, **body)
-            return _follow(service, job, show)
+            return follow(service, submit(service, data, held_out, query), show)
 
 
 @contextmanager
@@ -129,31 +123,3 @@ def _status(first: str) -> Iterator[Callable[[str], None]]:
     with progress_bar() as bar:
         task = bar.add_task(first, total=None)
         yield lambda text: bar.update(task, description=text)
-
-
-def _follow(service: Connection, job: dict[str, Any], show: Callable[[str], None]) -> Any:
-    path, (pause, longest) = f"/jobs/{job['id']}", POLL_SECONDS
-    try:
-        while job["state"] in ("queued", "running"):
-            is_queued = job["state"] == "queued"
-            show("Waiting for another job" if is_queued else _stage(job["progress"]))
-            time.sleep(pause)
-            job, pause = service.call("GET", path), min(1.2 * pause, longest)
-    except KeyboardInterrupt:
-        service.call("DELETE", path)
-        raise Failure("The job was cancelled, and stored nothing.", Exit.INTERRUPTED) from None
-    if error := job["error"]:
-        exit = Exit.UNAVAILABLE if error["kind"] == "Unavailable" else Exit.REFUSED
-        raise Failure(error["error"], exit, error["details"])
-    return job["result"]
-
-
-def _stage(progress: dict[str, Any] | None) -> str:
-    match progress:
-        case {"stage": "searching", "iteration": tried, "objective": float(best)}:
-            return f"Choosing λ: {counted(tried, 'value')} tried, best log-loss {best:.4f}"
-        case {"stage": "searching"}:
-            return "Choosing λ"
-        case {"stage": "fitting", "iteration": iteration}:
-            return f"Fitting: iteration {iteration:,}"
-    return "Reading the data"

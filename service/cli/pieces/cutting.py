@@ -8,11 +8,10 @@ from typing import IO, cast
 
 import polars as pl
 
-from model_core.errors import SoftmaxError
 from service.cli.arguments import Query
 from service.cli.failures import Failure
 from service.cli.pieces import MAX_ROWS, Piece, binary, delimited
-from service.cli.source import Source
+from service.client.source import Source
 from service.formats import ReadOptions, json_lines
 from service.formats.compression import GZIP
 from service.formats.uploads import declared_type, format_of
@@ -39,8 +38,6 @@ def cut(source: Source, query: Query, size: int) -> Iterator[Piece]:
                 yield from binary.cut_npy(file, size)
             case "parquet" if file is source.file:
                 yield from binary.cut_parquet(file, size)
-    except SoftmaxError as error:
-        raise Failure(error.message, details=error.details) from None
     except (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError) as error:
         cause = str(error).partition("\n")[0]
         raise Failure(f"The file is damaged or cut short ({cause}). Save it again.") from None

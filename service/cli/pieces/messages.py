@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterable
 
+from model_core.errors import SoftmaxError
 from model_core.notices import DOUBTS, Notice
-from service.cli.failures import Failure
 from service.cli.pieces import Piece
 
 _PLACE = re.compile(r"(^Row|^Line|, and row) (\d+)")
 _COUNT = re.compile(r" \([\d,]+ such cells in all\)")
 
 
-def renumbered(failure: Failure, piece: Piece) -> Failure:
+def renumbered(failure: SoftmaxError, piece: Piece) -> SoftmaxError:
     def place(found: re.Match[str]) -> str:
         number = int(found[2])
         in_file = piece.lines_before + number if found[1] == "Line" else piece.row_in_file(number)
@@ -19,7 +19,7 @@ def renumbered(failure: Failure, piece: Piece) -> Failure:
 
     message = _COUNT.sub("", _PLACE.sub(place, failure.message))  # the rest is not counted yet
     details = dict.fromkeys(_PLACE.sub(place, detail) for detail in failure.details)
-    return Failure(message, failure.exit, list(details))
+    return type(failure)(message, failure.code, list(details))
 
 
 class Warnings:

@@ -1,0 +1,1 @@
+"""The HTTP client that Python users and the command line share."""

@@ -1,0 +1,124 @@
+"""Requests to the service: its address and key, its refusals, and what may be tried again."""
+
+import random
+import time
+from typing import Any, Protocol
+
+import httpx
+import orjson
+
+from model_core.errors import InvalidData, SoftmaxError, TooLarge
+from service import errors
+from service.errors import Unavailable
+
+CONNECT_SECONDS = 10
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # seconds between attempts
+LOCAL_HOSTS = "localhost", "127.0.0.1", "::1"
+KINDS = {
+    400: errors.Unreadable,
+    401: errors.Unauthenticated,
+    403: errors.Forbidden,
+    404: errors.NotFound,
+    409: errors.Conflict,
+    413: TooLarge,
+    415: errors.UnknownFormat,
+    422: InvalidData,
+    429: errors.Busy,
+}
+_NEVER_SENT = httpx.ConnectError, httpx.ConnectTimeout
+
+
+class Service(Protocol):
+    """Whatever answers the routes of the API: a server, or this process."""
+
+    def send(self, method: str, path: str, **request: Any) -> httpx.Response:
+        """A successful reply, or a `SoftmaxError`. The keywords are those of httpx."""
+
+    def call(self, method: str, path: str, **request: Any) -> Any:
+        return self.document(self.send(method, path, **request))
+
+    def document(self, response: httpx.Response) -> Any:
+        try:
+            return orjson.loads(response.content)
+        except ValueError:
+            raise self.stranger(response) from None
+
+    def stranger(self, response: httpx.Response) -> Unavailable:
+        return Unavailable(
+            f"{self} answered {response.status_code} {response.reason_phrase}, but not as "
+            "softmax-service does. Check the address, and any proxy on the way.",
+            "not_the_service",
+        )
+
+
+class Connection(Service):
+    def __init__(
+        self, url: str, key: str | None, *, retries: int = 2, timeout: float | None = None
+    ) -> None:
+        try:
+            address = httpx.URL(url if "://" in url else f"http://{url}")
+        except httpx.InvalidURL as error:
+            raise InvalidData(f"The URL is not an address: {error}.", "bad_connection") from None
+        if key and not (key := key.strip()).isprintable():  # httpx would quote it in its error
+            raise InvalidData("The key has a line break or a control code in it.", "bad_connection")
+        self._retries = retries
+        self._http = httpx.Client(
+            base_url=address,
+            headers={b"authorization": f"Bearer {key}".encode()} if key else {},
+            timeout=httpx.Timeout(
+                timeout, connect=min(timeout or CONNECT_SECONDS, CONNECT_SECONDS)
+            ),
+            trust_env=address.host not in LOCAL_HOSTS,  # a proxy's localhost is not ours
+        )
+
+    def __str__(self) -> str:
+        return str(self._http.base_url.copy_with(userinfo=b"")).rstrip("/")
+
+    def close(self) -> None:
+        self._http.close()
+
+    def send(self, method: str, path: str, **request: Any) -> httpx.Response:
+        built, attempt = self._http.build_request(method, path, **request), 0
+        # Only /train and the routes under /models and /jobs change anything.
+        is_repeatable = (
+            method == "GET"
+            or "idempotency-key" in built.headers
+            or not path.startswith(("/train", "/models", "/jobs"))
+        )
+        while True:
+            if rewind := getattr(request.get("content"), "seek", None):
+                rewind(0)
+            pause = FIRST_PAUSE * 2**attempt
+            try:
+                response = self._http.send(built)
+            except httpx.RequestError as error:
+                refusal: SoftmaxError = self._silence(error)
+                again = isinstance(error, _NEVER_SENT) or is_repeatable
+            else:
+                # A response and its stream refer to each other, which would keep both bodies.
+                response.stream = httpx.ByteStream(b"")
+                if response.is_success:
+                    return response
+                refusal, status = self._refusal(response), response.status_code
+                again = status == 429 or (status in (502, 503, 504) and is_repeatable)
+                if (asked := response.headers.get("retry-after", "")).isdecimal():
+                    pause = int(asked)
+            if not again or (attempt := attempt + 1) > self._retries:
+                raise refusal
+            # Callers who were refused together must not come back together.
+            time.sleep(min(pause, LONGEST_PAUSE) * random.uniform(1, 1.25))
+
+    def _silence(self, error: httpx.RequestError) -> Unavailable:
+        return Unavailable(
+            f"There is no answer from {self} ({str(error) or type(error).__name__}). "
+            "Start the service with `softmax serve`, or check the address.",
+            "no_answer",
+        )
+
+    def _refusal(self, response: httpx.Response) -> SoftmaxError:
+        try:
+            fields = [response.json()[field] for field in ("error", "code", "details")]
+        except (ValueError, KeyError, TypeError):
+            return self.stranger(response)
+        other = Unavailable if response.is_server_error else SoftmaxError
+        return KINDS.get(response.status_code, other)(*fields)

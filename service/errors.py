@@ -1,6 +1,6 @@
-"""The service's own refusals. `service.server.errors` gives each kind its HTTP status."""
+"""The service's own refusals, and the HTTP status of every kind."""
 
-from model_core.errors import SoftmaxError
+from model_core.errors import InvalidData, SoftmaxError, TooLarge
 
 
 class Unreadable(SoftmaxError):
@@ -41,3 +41,19 @@ class Busy(SoftmaxError):
 
 class Unavailable(SoftmaxError):
     """The request is sound, but the store or a worker process failed."""
+
+
+STATUSES: dict[type[BaseException], int] = {
+    Unreadable: 400,
+    Unauthenticated: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Stalled: 408,
+    Conflict: 409,
+    TooLarge: 413,
+    UnknownFormat: 415,
+    InvalidData: 422,
+    Busy: 429,
+    HeadTooLarge: 431,
+    Unavailable: 503,
+}

@@ -41,28 +41,32 @@ class JobList(BaseModel):
         csv=examples.LABELLED_CSV,
         files=("file", "validation"),
     ),
+    headers={"Idempotency-Key": "A request repeated with its key gets the first job's result."},
     reply=VersionReport,
     status=201,
     responses={202: {"model": Job, "description": "With `wait=false`: the job to follow."}},
 )
 async def train(exchange: Exchange) -> Reply:
-    """Train a new version of a model on labelled rows. A table needs the option `target`.
-
-    A request that is repeated with its `Idempotency-Key` header gets the first job's result.
-    """
+    """Train a new version of a model on labelled rows. A table needs the option `target`."""
     services, jobs = exchange.services, exchange.services.jobs
     call = exchange.call(services.settings.max_train_bytes)
     request = validate(TrainRequest, split_query(call.query))  # before a long upload
+    key = exchange.field(b"idempotency-key") or None
+    may_hold_options = exchange.field(b"content-type").partition(";")[0] not in WITHOUT_OPTIONS
+    if not (key and may_hold_options) or "model" in request.model_fields_set:
+        await jobs.require_room(exchange.declared_bytes, request.model, key)
     body = await exchange.read(call.max_bytes)
     try:
-        if body.content_type.partition(";")[0] not in WITHOUT_OPTIONS:
+        if may_hold_options:
             beside_data = await services.scheduler.run(_options_in, body, call)
             request = combine(TrainRequest, call.query, beside_data)
     except BaseException:
         if isinstance(body, Spool):
             body.close()
         raise
-    job = await jobs.submit(spooled(body), request, exchange.field(b"idempotency-key") or None)
+    body = spooled(body)
+    job = await jobs.submit(body, request, key)
+    services.budget.release(exchange)  # the queue has a bound of its own
     services.metrics.note_unfinished_jobs(jobs.unfinished)
     if not request.wait:
         return _located(exchange, 202, job, f"/jobs/{job.id}")

@@ -10,25 +10,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Route
 
-from model_core.errors import InvalidData, SoftmaxError, TooLarge, did_you_mean, quote
+from model_core.errors import SoftmaxError, did_you_mean, quote
 from model_core.options import refusal_of
-from service import errors
+from service.errors import STATUSES
 from service.server.exchange import Exchange, Header, Reply
 
-STATUSES: dict[type[BaseException], int] = {
-    errors.Unreadable: 400,
-    errors.Unauthenticated: 401,
-    errors.Forbidden: 403,
-    errors.NotFound: 404,
-    errors.Stalled: 408,
-    errors.Conflict: 409,
-    TooLarge: 413,
-    errors.UnknownFormat: 415,
-    InvalidData: 422,
-    errors.Busy: 429,
-    errors.HeadTooLarge: 431,
-    errors.Unavailable: 503,
-}
 HEADERS: dict[int, list[Header]] = {
     401: [(b"www-authenticate", b"Bearer")],
     429: [(b"retry-after", b"5")],

@@ -45,9 +45,9 @@ class Gateway:
             for method in route.methods or ()
         }
         self._predictions = [
-            (route, route.work_at_once)
+            (route, route.work)
             for route in api.routes
-            if isinstance(route, DirectRoute) and route.work_at_once
+            if isinstance(route, DirectRoute) and route.work and route.at_once
         ]
         self.find_prediction = remembered(self._match_prediction)
 

@@ -49,20 +49,34 @@ def object_of(*models: type[BaseModel], **more: Schema) -> Schema:
     return {"title": title, "type": "object", "properties": fields | more, "required": required}
 
 
-def parameters(path: str, options: type[BaseModel] | None) -> list[Schema]:
+def parameters(
+    path: str, options: type[BaseModel] | None, headers: Mapping[str, str]
+) -> list[Schema]:
     in_path = {
         "model": {"type": "string", "examples": ["default"]},
         "version": {"type": "integer", "minimum": 1, "examples": [1]},
     }
     fields = object_of(options)["properties"] if options else {}
-    return [
-        {"name": name, "in": "path", "required": True, "schema": schema}
-        for name, schema in in_path.items()
-        if f"{{{name}}}" in path
-    ] + [
-        {"name": name, "in": "query", "description": field["description"], "schema": _flat(field)}
-        for name, field in fields.items()
-    ]
+    return (
+        [
+            {"name": name, "in": "path", "required": True, "schema": schema}
+            for name, schema in in_path.items()
+            if f"{{{name}}}" in path
+        ]
+        + [
+            {
+                "name": name,
+                "in": "query",
+                "description": field["description"],
+                "schema": _flat(field),
+            }
+            for name, field in fields.items()
+        ]
+        + [
+            {"name": name, "in": "header", "description": text, "schema": {"type": "string"}}
+            for name, text in headers.items()
+        ]
+    )
 
 
 def _flat(field: Schema) -> Schema:

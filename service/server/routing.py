@@ -26,7 +26,8 @@ MAX_OPTIONS_BYTES = 4096  # of a body that holds no data
 
 
 class DirectRoute(APIRoute):
-    work_at_once: Work[Reply] | None = None
+    work: Work[Reply] | None = None
+    at_once = False
 
     def __init__(self, path: str, endpoint: Endpoint, **description: Any) -> None:
         super().__init__(path, endpoint, **description)
@@ -55,13 +56,14 @@ class Router(APIRouter):
         reply: Any,
         options: type[BaseModel] | None = None,
         body: Schema | None = None,
+        headers: Mapping[str, str] = {},
         also: Sequence[bytes] = (),
         status: int = 200,
         responses: Mapping[int | str, Schema] = {},
     ) -> Callable[[Handler], Handler]:
         """Add an `Endpoint`. `reply` is the model of its JSON, and `also` its other formats."""
         other_formats = {kind.decode().partition(";")[0]: {"schema": FILE} for kind in also}
-        extra: Schema = {"parameters": parameters(path, options)}
+        extra: Schema = {"parameters": parameters(path, options, headers)}
 
         def add(endpoint: Handler) -> Handler:
             self.add_api_route(
@@ -90,7 +92,7 @@ class Router(APIRouter):
             self.direct(method, path, **description)(_scheduled(work))
             route = self.routes[-1]
             assert isinstance(route, DirectRoute)
-            route.work_at_once = work if at_once else None
+            route.work, route.at_once = work, at_once
             return work
 
         return add

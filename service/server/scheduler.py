@@ -59,6 +59,7 @@ class Place:
     max_reply_values: int
     max_bytes: float = math.inf
     max_effort: float = math.inf
+    unpromoted: Callable[[str], list[int]] = lambda name: []
 
     def room(self, call: Call) -> int:
         """The most bytes that a body may unpack to here."""
@@ -85,7 +86,9 @@ class Scheduler:
         self, registry: Registry, settings: Settings, budget: Budget, routes_module: str
     ) -> None:
         self._settings, self._budget = settings, budget
-        self.on_loop = Place(registry.loaded, settings.max_reply_values, LOOP_BYTES, LOOP_EFFORT)
+        self.on_loop = Place(
+            registry.loaded, settings.max_reply_values, LOOP_BYTES, LOOP_EFFORT, registry.unpromoted
+        )
         self._at_store = replace(self.on_loop, load=registry.load)  # light, but it has to wait
         self._on_thread = replace(self._at_store, max_bytes=MEMORY_BYTES, max_effort=THREAD_EFFORT)
         # Each further busy thread would take its turn at the GIL ahead of the event loop.
@@ -178,7 +181,8 @@ def _unless_too_heavy(call: Call, place: Place) -> Iterator[None]:
 
 def _work_here(upload: Upload, work: Work[Result], call: Call, settings: Settings) -> Result:
     registry = _registry(settings.models_dir, settings.model_cache_bytes)
-    return work(upload, call, Place(registry.load, settings.max_reply_values))
+    place = Place(registry.load, settings.max_reply_values, unpromoted=registry.unpromoted)
+    return work(upload, call, place)
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import json
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import numpy as np
 import psutil
@@ -33,7 +33,8 @@ def impatient(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def patient(tmp_path_factory):
-    yield from running(tmp_path_factory.mktemp("patient"), stall_seconds=600, max_files=256)
+    settings = {"stall_seconds": 600, "max_files": 256, "max_queued_jobs": 1}
+    yield from running(tmp_path_factory.mktemp("patient"), **settings)
 
 
 @pytest.fixture
@@ -56,6 +57,19 @@ def code_of(wire):
 def is_connected(server, wire):
     ours = wire.socket.getsockname()
     return any(c.raddr == ours for c in psutil.Process(server.process.pid).net_connections())
+
+
+@contextmanager
+def frozen_children(server):
+    children = psutil.Process(server.process.pid).children()
+    for child in children:
+        child.suspend()
+    try:
+        yield
+    finally:
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.resume()
 
 
 def padded(size):
@@ -149,22 +163,23 @@ def test_reading_pauses_for_a_caller_that_pipelines_and_does_not_read(patient, c
 
 def test_work_is_dropped_when_its_caller_leaves(patient, connect):
     assert eventually(lambda: status_of(patient, 3 * MIB) == 200)
-    children = psutil.Process(patient.process.pid).children()
-    for child in children:
-        child.suspend()  # so that the first call never ends, and the second waits for it
-    try:
+    with frozen_children(patient):  # so the first call never ends, and the second waits for it
         for name in "first", "second":
             wire = connect(patient, request(body=padded(3 * MIB), x_request_id=f"left-{name}"))
             time.sleep(0.2)  # so as to leave after the body has been read
             wire.close()
         eventually(lambda: patient.log.count("left-") == 2)
-    finally:
-        for child in children:
-            with suppress(psutil.NoSuchProcess):
-                child.resume()
     lines = [json.loads(line) for line in patient.log.splitlines() if "left-" in line]
     assert [line["code"] for line in lines] == ["disconnected"] * 2
     assert status_of(patient, 3 * MIB) == 200
+
+
+def test_a_full_queue_refuses_before_the_upload(patient, connect):
+    with frozen_children(patient):
+        job = post(patient.client, "/train", PENGUINS, target="species", wait=False).json()
+        early = connect(patient, request("/train", padded(MIB), expect="100-continue")[:-MIB])
+        assert code_of(early) == (429, "queue_full")
+        patient.client.delete(f"/jobs/{job['id']}")
 
 
 def test_a_cache_keeps_many_short_texts_but_one_long_one():

@@ -8,8 +8,11 @@ from itertools import islice
 class SoftmaxError(Exception):
     """A refusal with a sentence for people, a stable `code` for programs, and a few details."""
 
-    def __init__(self, message: str, code: str, details: Sequence[str] = ()) -> None:
+    def __init__(
+        self, message: str, code: str, details: Sequence[str] = (), row: int | None = None
+    ) -> None:
         super().__init__(message, code, details)
+        self.row = row  # the first that the message names, from 1
         self.message = message
         self.code = code
         self.details = list(details)

@@ -26,6 +26,11 @@ class VersionOptions(RowOptions):
     version: VersionNumber | None = Field(None, description="By default, the live version.")
 
 
+class LayoutOptions(Options):
+    model: str = Field("default", description="The model's name.")
+    version: VersionNumber | None = Field(None, description="By default, the live version.")
+
+
 class ProbabilityOptions(VersionOptions):
     top_k: int | None = Field(
         None, ge=1, description="Give each row's most probable classes, this many, best first."

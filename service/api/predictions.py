@@ -9,13 +9,14 @@ from model_core.errors import InvalidData
 from model_core.judging.abstaining import class_thresholds
 from model_core.table import Label, label_text
 from service.api import examples
-from service.api.parameters import PredictOptions, ProbabilityOptions, RowOptions
-from service.api.schemas import Predictions, Probabilities
+from service.api.parameters import LayoutOptions, PredictOptions, ProbabilityOptions, RowOptions
+from service.api.schemas import Predictions, Probabilities, VersionLayout
 from service.api.scoring import read_request, score, tally
 from service.formats import MatrixData, RowsData, Upload, write_csv
 from service.registry import Version
 from service.server.exchange import JSON, Reply
 from service.server.openapi import Schema, data_body, object_of
+from service.server.query import from_query
 from service.server.replies import CSV, NPY, file_reply, json_reply, wanted, write_npy
 from service.server.routing import Router
 from service.server.scheduler import Call, Place
@@ -107,6 +108,17 @@ def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
         reply = file_reply(version, write_csv(header, list(probabilities.T)), CSV, notices)
     reply.predicted = tally(probabilities.argmax(axis=1), classes)
     return reply
+
+
+@router.work("GET", "/layout", options=LayoutOptions, reply=VersionLayout)
+def get_layout(upload: Upload, call: Call, place: Place) -> Reply:
+    """How a version reads a file. With it, a caller can settle a long file before cutting it."""
+    options = from_query(LayoutOptions, call.query)
+    version = place.load(options.model, options.version)
+    place.admit(reply_values=len(version.layout.columns), effort=10 * len(version.layout.columns))
+    # A key for predictions opens this route, and must not show values of the training data.
+    layout = version.layout.model_dump(exclude={"aliases"})
+    return json_reply(version, {"layout": layout})
 
 
 def _thresholds(version: Version, options: PredictOptions) -> tuple[float | None, dict[int, float]]:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from model_core.reports import Difference, Disagreement, Explanation, Metrics
 from model_core.table import Label
+from service.columns import Layout
 from service.registry.report import NoticeFields
 
 
@@ -14,6 +15,16 @@ class Answer(BaseModel):
     version: int
     warnings: list[str] = Field([], description="Present when there are any.")
     notices: list[NoticeFields] = Field([], description="One for each of `warnings`, as data.")
+
+
+class VersionLayout(BaseModel):
+    model: str
+    version: int
+    layout: Layout
+
+    @property
+    def title(self) -> str:
+        return f"model '{self.model}' version {self.version}"
 
 
 class Ranked(Answer):

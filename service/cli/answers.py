@@ -3,14 +3,12 @@
 import csv
 import io
 import json
-from itertools import islice
+from collections.abc import Iterable
 from typing import IO, TYPE_CHECKING, Any
 
-from model_core.errors import SoftmaxError
-from model_core.notices import Notice
+from model_core.notices import DOUBTS, Notice
 from service.cli.arguments import Query
 from service.cli.pieces import Piece
-from service.cli.pieces.messages import Warnings, renumbered
 from service.client.source import Source
 
 if TYPE_CHECKING:
@@ -20,6 +18,7 @@ if TYPE_CHECKING:
 BY_ROW = {"predictions": "prediction"} | {
     name: name for name in ("confidence", "probabilities", "top_classes", "top_probabilities")
 }
+SAID = "warnings", "notices"
 
 
 class Answers:
@@ -29,59 +28,67 @@ class Answers:
         self._service, self._route, self._query, self._output = service, route, dict(query), output
         self._as_json = as_json
         self._has_header = False
-        self._of_witnesses: list[Notice] | None = None
-        self.warnings = Warnings()
+        self._notices: dict[object, Notice] = {}
+
+    @property
+    def warnings(self) -> list[str]:
+        return [notice.message for notice in self._notices.values()]
+
+    def ask_layout(self) -> Any:
+        named = {name: self._query[name] for name in ("model", "version") if name in self._query}
+        reply = self._service.call("GET", "/layout", params=named)
+        self._pin(reply["version"])
+        return reply
 
     def of_file(self, source: Source) -> None:
-        self.warnings.add(self._answer(source.as_body(), {}, None), None, ())
+        self._answer(source.as_body(), {})
 
     def of_piece(self, piece: Piece) -> None:
+        self._note(piece.notices)
         body = {"content": piece.body, "headers": {"content-type": piece.content_type}}
-        try:
-            warnings = self._answer(body, piece.options, piece.n_rows)
-        except SoftmaxError as failure:
-            raise renumbered(failure, piece) from None
-        if warnings and piece.witnesses and self._of_witnesses is None:
-            self._of_witnesses = self._answer(
-                body | {"content": piece.witnesses_alone}, piece.options, 0
-            )
-        self.warnings.add([*piece.notices, *warnings], piece, self._of_witnesses or ())
+        self._answer(body, piece.options)
 
-    def _answer(
-        self, body: dict[str, Any], options: dict[str, str], n_rows: int | None
-    ) -> list[Notice]:
-        """Write the answers to the first `n_rows` of a body, and return its warnings."""
+    def _answer(self, body: dict[str, Any], options: dict[str, str]) -> None:
         request = body | {"params": self._query | options}
         if self._as_json:
             reply = self._service.call("POST", self._route, **request)
-            version = reply["version"]
-            text = _json_lines(reply, n_rows)
+            version, text = reply["version"], _json_lines(reply)
         else:
             request["headers"] = body["headers"] | {"accept": "text/csv"}
             response = self._service.send("POST", self._route, **request)
             if not (version := response.headers.get("softmax-version")):
                 raise self._service.stranger(response)
             reply = {
-                name: json.loads(response.headers.get(f"softmax-{name}", "[]"))
-                for name in ("warnings", "notices")
+                name: json.loads(response.headers.get(f"softmax-{name}", "[]")) for name in SAID
             }
-            text = self._csv(response.text, n_rows)
-        self._query["version"] = [str(version)]  # a promotion must not change models halfway
+            text = _below_header(response.text) if self._has_header else response.text
+            self._has_header = True
+        self._pin(version)
         self._output.write(text.encode())
-        said = zip(reply.get("warnings", ()), reply.get("notices", ()), strict=False)
-        return [Notice(message=message, **fields) for message, fields in said]
+        said = zip(*(reply.get(name, ()) for name in SAID), strict=False)
+        self._note(Notice(message=message, **fields) for message, fields in said)
 
-    def _csv(self, reply: str, n_rows: int | None) -> str:
-        if n_rows is None:
-            return reply
-        rows = islice(csv.reader(io.StringIO(reply, newline="")), self._has_header, 1 + n_rows)
-        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
-        self._has_header = True
-        return text.getvalue()
+    def _pin(self, version: object) -> None:
+        self._query["version"] = [str(version)]  # a promotion must not change models halfway
+
+    def _note(self, notices: Iterable[Notice]) -> None:
+        """Each is kept once. One about rows gathers those of every piece."""
+        for notice in notices:
+            key = notice.code, notice.column
+            if notice.code in DOUBTS and notice.column and (earlier := self._notices.get(key)):
+                rows, count = [*earlier.rows, *notice.rows], earlier.count + notice.count
+                self._notices[key] = Notice.of_doubt(notice.code, notice.column, rows, count)
+            else:
+                self._notices[key] = notice
 
 
-def _json_lines(reply: dict[str, Any], n_rows: int | None) -> str:
-    columns = {name: reply[field][:n_rows] for field, name in BY_ROW.items() if field in reply}
+def _below_header(table: str) -> str:
+    next(csv.reader(rest := io.StringIO(table, newline="")))
+    return rest.read()
+
+
+def _json_lines(reply: dict[str, Any]) -> str:
+    columns = {name: reply[field] for field, name in BY_ROW.items() if field in reply}
     if "probabilities" in columns:  # as keys, json writes 2 and true as they are written in CSV
         rows = columns["probabilities"]
         columns["probabilities"] = [dict(zip(reply["classes"], row, strict=True)) for row in rows]

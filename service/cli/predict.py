@@ -63,21 +63,22 @@ def predict(
         if output and output.exists() and file.exists() and output.samefile(file):
             raise Failure("--output is the input file. Name another.", Exit.USAGE)
         with _written(output) as stream, progress_bar(wanted=not stream.isatty()) as bar:
-            answers, piece = Answers(service, route, query, stream, as_json=as_json), None
+            answers, n_rows = Answers(service, route, query, stream, as_json=as_json), 0
             task = bar.add_task("Reading the file", total=None)
-            for piece in _pieces(source, query, chunk_bytes):
+            for piece in _pieces(source, query, chunk_bytes, answers):
                 answers.of_piece(piece)
-                bar.update(task, description=f"{piece.rows_before + piece.n_rows:,} rows answered")
-            if piece is None:
+                n_rows += piece.n_rows
+                bar.update(task, description=f"{n_rows:,} rows answered")
+            if not n_rows:
                 answers.of_file(source)
-        warn(answers.warnings.merged())
+        warn(answers.warnings)
 
 
-def _pieces(source: Source, query: Query, size: int) -> Iterator[Piece]:
+def _pieces(source: Source, query: Query, size: int, answers: Answers) -> Iterator[Piece]:
     if source.size * PACKED_SHARE > size:  # a short file need not wait for polars to load
         from service.cli.pieces.cutting import cut
 
-        yield from cut(source, query, size)
+        yield from cut(source, query, size, answers.ask_layout)
 
 
 @contextmanager

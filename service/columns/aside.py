@@ -45,7 +45,7 @@ def read_aside(
 
 def _read(reader: Reader, types: dict[str, ColumnType]) -> Table | None:
     columns = [Column(name, kind) for name, kind in types.items()]
-    return reader.read(Layout(columns=columns)) if columns else None
+    return reader.read(Layout(columns=columns))[0] if columns else None
 
 
 def _type_of(reader: Reader, name: str) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 
 from model_core.arrays import Indices, Mask, Vector
 from service.columns import cells as scalar
-from service.formats.raw import MANY_ROWS, Cells, as_list, take
+from service.formats.raw import MANY_ROWS, Cells, as_list, spelt, take
 
 SAMPLE_SIZE = 400
 _ISO_DAY = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
@@ -33,6 +33,7 @@ class Distinct(NamedTuple):
 def distinct(column: Cells) -> Distinct:
     if isinstance(column, list) or column.dtype.is_nested():
         return Distinct(as_list(column), np.arange(len(column)))
+    column = spelt(column)
     unique = column.drop_nulls().unique(maintain_order=True)
     if column.dtype == pl.String:
         codes = column.cast(pl.Enum(unique)).to_physical().cast(pl.Int32)
@@ -84,6 +85,8 @@ def numbers(column: Cells, decimal: str | None, unit: str = "") -> Vector:
 def dates(column: Cells, order: str | None) -> Vector:
     if isinstance(column, list):
         return np.array([scalar.read_date(cell, order) for cell in column])
+    if column.dtype.is_temporal():
+        return _floats(column.cast(pl.Datetime("us")).to_physical()) / scalar.MICROSECONDS_A_DAY
     days = np.full(len(column), scalar.GAP)
     for pattern, format in _ISO_FORMATS.items() if column.dtype == pl.String else ():
         if len(rows := column.str.contains(pattern).arg_true().to_numpy()):
@@ -114,7 +117,7 @@ def _unread(column: pl.Series, values: Vector) -> Mask:
 def _finish(column: pl.Series, values: Vector, read: Callable[[Any], float]) -> Vector:
     if len(rows := np.flatnonzero(_unread(column, values))):
         rest = column.gather(rows)
-        cells, codes = distinct(rest if len(rows) > 20 else rest.to_list())
+        cells, codes = distinct(rest if len(rows) > 20 else as_list(rest))
         values[rows] = np.array([read(cell) for cell in cells])[codes]
     return values
 

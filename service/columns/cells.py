@@ -6,7 +6,7 @@ A number or a date is read as a float: NaN for a gap, and infinity for a cell th
 import math
 import re
 import unicodedata
-from datetime import datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import orjson
@@ -112,6 +112,8 @@ def read_text(cell: Any) -> str | None:
         return "true" if cell else "false"
     if isinstance(cell, float):
         return None if math.isinf(cell) else str(int(cell) if cell.is_integer() else cell)
+    if isinstance(cell, date | time):
+        return cell.isoformat()
     return str(cell) if isinstance(cell, int) else None
 
 

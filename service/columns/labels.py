@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from datetime import date, time
 from typing import Any
 
 import numpy as np
@@ -132,28 +133,35 @@ def _labels(reader: Reader, name: str, found: list[Any], *, mixed: bool = False)
         return [None if text in ("", "NaN") else text for text in texts]
     codes = reader.distinct(name).codes
 
+    def row_of(kind: type) -> int:
+        return int(np.array([type(label) is kind for label in labels])[codes].argmax())
+
     def first(kind: type) -> str:
-        row = int(np.array([type(label) is kind for label in labels])[codes].argmax())
+        row = row_of(kind)
         return f"row {reader.table.row_number(row)} has {quote(found[codes[row]])}"
 
     if float in types:
-        raise _continuous(name, first(float))
-    if others := types - _TYPE_NAMES.keys():
+        raise _continuous(name, first(float), reader.table.row_number(row_of(float)))
+    for other in types - _TYPE_NAMES.keys():
         raise InvalidData(
-            f"In the target {quote(name)}, {first(others.pop())}. "
+            f"In the target {quote(name)}, {first(other)}. "
             "A label is one string, 64-bit integer or boolean.",
             "invalid_label",
+            row=reader.table.row_number(row_of(other)),
         )
     if len(types) > 1 and not mixed:
         examples = (f"{first(kind)}, {word}" for kind, word in _TYPE_NAMES.items() if kind in types)
         raise InvalidData(
             f"The target {quote(name)} mixes types: {'; '.join(examples)}. Use one type for all.",
             "mixed_labels",
+            row=reader.table.row_number(min(map(row_of, types))),
         )
     return labels
 
 
 def _label(cell: Any) -> Any:
+    if isinstance(cell, date | time):
+        return cell.isoformat()
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63:
         return int(cell)
     if isinstance(cell, int) and cell.bit_length() > 63:
@@ -190,9 +198,10 @@ def _index(labels: list[Any], codes: Indices) -> tuple[list[Label], Indices]:
     return [label for _, label in classes], targets
 
 
-def _continuous(name: str, evidence: str) -> InvalidData:
+def _continuous(name: str, evidence: str, row: int | None = None) -> InvalidData:
     return InvalidData(
         f"The target {quote(name)} is continuous: {evidence}. A classifier needs classes, as "
         "strings, integers or booleans: name another column, or group the values into ranges.",
         "continuous_target",
+        row=row,
     )

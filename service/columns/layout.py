@@ -5,7 +5,6 @@ from functools import cached_property
 from pydantic import BaseModel
 
 from model_core.table import Column, Schema
-from service.columns.spellings import Speller
 
 
 class Layout(BaseModel):
@@ -19,9 +18,7 @@ class Layout(BaseModel):
     date_order: str | None = None
     delimiter: str | None = None
     units: dict[str, str] = {}  # such as "kg" or "$", where the numbers were written with one
-    spellings: dict[str, list[str]] = {}  # each category's levels that other spellings merge into
-    flags: dict[str, list[str]] = {}  # the two levels of a category that means no or yes
-    gap_words: dict[str, str] = {}  # such as "NA", for a category in which it is not a level
+    aliases: dict[str, dict[str, str]] = {}  # for each category: see `spellings.respell`
 
     @cached_property
     def table_schema(self) -> Schema:
@@ -34,11 +31,3 @@ class Layout(BaseModel):
     @cached_property
     def only_numbers(self) -> bool:
         return len(self.table_schema.spans) == len(self.columns)
-
-    @cached_property
-    def spellers(self) -> dict[str, Speller]:
-        categories = (column.name for column in self.columns if column.type == "category")
-        return {
-            name: Speller(self.spellings.get(name, []), self.flags.get(name, []))
-            for name in categories
-        }

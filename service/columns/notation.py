@@ -33,6 +33,12 @@ class Expected(NamedTuple):
     is_enough: bool  # to go by, where no cell bears it out
 
 
+class Settled(NamedTuple):
+    values: dict[str, Vector]
+    choices: dict[str, str]  # of each column to which the choice matters
+    choice: str | None = None  # of the whole file, if it shows one
+
+
 @dataclass(frozen=True)
 class Notation:
     option: str
@@ -40,6 +46,7 @@ class Notation:
     matters: str  # a pattern that any cell has whose meaning depends on the choice
     read: Callable[[Cells, str | None, str], Vector]  # takes cells, a choice and a unit
     is_odd: Callable[[Cells, str | None], bool]  # whether people seldom write such cells so
+    expect: Callable[[RawTable, list[str], str | None, str | None], Expected]
     doubts_per_lone_witness: int
 
     def readings(self, column: Cells, unit: str = "") -> Readings:
@@ -69,21 +76,20 @@ class Notation:
 
     def settle(
         self, table: RawTable, columns: Mapping[str, Readings], expected: Expected
-    ) -> tuple[dict[str, Vector], str | None]:
-        """Each column's values, and the file's choice."""
+    ) -> Settled:
         evidence = [set(readings) for readings in columns.values() if None not in readings]
         shown = set.intersection(*evidence) if evidence else set()
-        settled, decided = {}, set()
+        settled, choices, decided = {}, {}, set()
         for name, readings in columns.items():
             first, *others = self._narrow(table.columns[name], readings, shown, expected)
             settled[name] = readings[first]
             for other in others if not _n_faults(readings[first]) else ():
                 if (doubts := in_doubt(readings[first], readings[other])).any():
                     raise self._doubt(table, name, readings, int(doubts.argmax()), [first, *others])
-            if first and not others:
-                decided.add(first)
-        choices = decided & shown
-        return settled, choices.pop() if len(choices) == 1 else None
+            if first:
+                choices[name] = first
+                decided |= set() if others else {first} & shown
+        return Settled(settled, choices, decided.pop() if len(decided) == 1 else None)
 
     def _narrow(
         self, column: Cells, readings: Readings, shown: set[str | None], expected: Expected
@@ -116,6 +122,7 @@ class Notation:
             f"Row {cell(row)} can be read in more than one way, and {evidence}. "
             f"Set {' or '.join(remedies)}.",
             f"ambiguous_{self.option}",
+            row=table.row_number(row),
         )
 
 
@@ -128,25 +135,7 @@ def _is_odd_order(column: Cells, order: str | None) -> bool:
     return order == "ymd" or (order == "mdy" and bulk.matches(column, DOTTED_DATE))
 
 
-NUMBERS = Notation(
-    "decimal",
-    {".": "a decimal point (1,234.5)", ",": "a decimal comma (1.234,5)"},
-    r"[.,\uff0e\uff0c]",
-    bulk.numbers,
-    _looks_grouped,
-    doubts_per_lone_witness=0,  # one dropped digit makes a witness, as in 2,50 for 2,500
-)
-DATES = Notation(
-    "date_order",
-    {"dmy": "day first", "mdy": "month first", "ymd": "year first"},
-    r"(?:^|[^\d:./-])\d\d?[-/.] ?\d\d?[-/.]",
-    lambda column, order, _: bulk.dates(column, order),
-    _is_odd_order,
-    doubts_per_lone_witness=4,
-)
-
-
-def expected_decimal(
+def _expected_decimal(
     table: RawTable, names: list[str], trained: str | None, trained_delimiter: str | None
 ) -> Expected:
     delimiter = table.source.get("delimiter")
@@ -161,9 +150,29 @@ def expected_decimal(
     return Expected(None if is_doubtful else ".", True)
 
 
-def expected_order(table: RawTable, names: list[str], trained: str | None) -> Expected:
+def _expected_order(table: RawTable, names: list[str], trained: str | None, _: object) -> Expected:
     is_foreign = trained == "mdy" and any(_is_odd_order(table.columns[n], trained) for n in names)
     return Expected(trained, not is_foreign)
+
+
+NUMBERS = Notation(
+    "decimal",
+    {".": "a decimal point (1,234.5)", ",": "a decimal comma (1.234,5)"},
+    r"[.,\uff0e\uff0c]",
+    bulk.numbers,
+    _looks_grouped,
+    _expected_decimal,
+    doubts_per_lone_witness=0,  # one dropped digit makes a witness, as in 2,50 for 2,500
+)
+DATES = Notation(
+    "date_order",
+    {"dmy": "day first", "mdy": "month first", "ymd": "year first"},
+    r"(?:^|[^\d:./-])\d\d?[-/.] ?\d\d?[-/.]",
+    lambda column, order, _: bulk.dates(column, order),
+    _is_odd_order,
+    _expected_order,
+    doubts_per_lone_witness=4,
+)
 
 
 def _n_faults(values: Vector) -> int:

@@ -13,6 +13,7 @@ from model_core.table import Dataset, Label, Table
 from service.columns import cells, labelled, names
 from service.columns.labels import match_labels
 from service.columns.layout import Layout
+from service.columns.notation import DATES, NUMBERS
 from service.columns.reader import Reader
 from service.formats import RawMatrix, RawTable, ReadOptions
 from service.formats.grid import UNNAMED
@@ -31,15 +32,30 @@ _BY_POSITION = Notice(
 def parse(
     data: RawTable | RawMatrix, layout: Layout, options: ReadOptions, *, absent: Absent, model: str
 ) -> Table:
+    origin = data.rows_before + np.arange(len(data)) if data.rows_before else None
     if isinstance(data, RawMatrix):
         titles = data.feature_names
         fits = layout.only_numbers and data.X.shape[1] == layout.table_schema.n_numbers
         if fits and (titles is None or titles == layout.names):
-            return Table(layout.table_schema, data.X)
+            return Table(layout.table_schema, data.X, origin=origin)
         if fits and titles and _by_position(titles, layout):
-            return Table(layout.table_schema, data.X, notices=[_BY_POSITION])
-        data = labelled.as_table(data.X, titles or _positions(data, layout, model), data.source)
-    return Reader(_select(data, layout, absent, model), options).read(layout)
+            return Table(layout.table_schema, data.X, origin=origin, notices=[_BY_POSITION])
+        table = labelled.as_table(data.X, titles or _positions(data, layout, model), data.source)
+        data = replace(table, rows_before=data.rows_before)
+    inputs, _ = Reader(_select(data, layout, absent, model), options).read(layout)
+    inputs.origin = origin
+    return inputs
+
+
+def find_notation(
+    data: RawTable, layout: Layout, options: ReadOptions, *, absent: Absent, model: str
+) -> tuple[dict[str, dict[str, str]], list[Notice]]:
+    """For `decimal` and for `date_order`, the choice that `parse` would make in each column."""
+    reader, found = Reader(_select(data, layout, absent, model), options), {}
+    for notation, kind in ((NUMBERS, "number"), (DATES, "date")):
+        inputs = [column.name for column in layout.columns if column.type == kind]
+        found[notation.option] = reader.settle(notation, inputs, layout).choices
+    return found, reader.overruled(found["date_order"], layout)
 
 
 def parse_labelled(
@@ -156,7 +172,7 @@ def _absence(
     spare = [key for key in table.columns if key not in used][:200]
     details = []
     for name, row in islice(lacking.items(), 5):
-        place = f"Row {row + 1}" if name in found else "The data"
+        place = f"Row {table.rows_before + row + 1}" if name in found else "The data"
         near = get_close_matches(name[:100], spare, n=1)
         hint = f", but has {quote(near[0])}. Did you mean {quote(name)}?" if near else "."
         details.append(f"{place} has no column {quote(name)}{hint}")

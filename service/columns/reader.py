@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -13,20 +13,12 @@ from model_core.arrays import Indices, Mask, Matrix, Vector
 from model_core.errors import InvalidData, quote
 from model_core.notices import Notice
 from model_core.table import Categories, Column, Table
-from service.columns import bulk, cells
+from service.columns import bulk, cells, spellings
 from service.columns.layout import Layout
-from service.columns.notation import (
-    DATES,
-    NUMBERS,
-    Expected,
-    Notation,
-    Readings,
-    expected_decimal,
-    expected_order,
-)
+from service.columns.notation import DATES, NUMBERS, Notation, Readings, Settled
 from service.formats import RawTable, ReadOptions
 from service.formats.limits import require_mostly_present
-from service.formats.raw import as_list, in_all, take
+from service.formats.raw import as_list, cell_at, in_all
 
 _REGION = re.compile(r"(?!NO$)[A-Z]{2}|EMEA|APAC|APJ|LATAM|EUR|ROW")
 
@@ -38,15 +30,11 @@ class Reader:
         self.table = table
         self.options = options
         self.training = training
-        # The notation that the table turned out to have; set by `read`.
-        self.decimal: str | None = None
-        self.date_order: str | None = None
-        self._notices = table.notices
         self._readings: dict[tuple[str, str, str], Readings] = {}
         self._distinct: dict[str, bulk.Distinct] = {}
 
-    def read(self, layout: Layout) -> Table:
-        """The table, which must have every column of the layout."""
+    def read(self, layout: Layout) -> tuple[Table, dict[str, str | None]]:
+        """The table, which must have every column of the layout; and the notation that it shows."""
         schema, n_rows = layout.table_schema, len(self.table)
         numbers, dates, vectors, categories, texts = [], [], {}, {}, {}
         for column in schema.columns:
@@ -62,17 +50,48 @@ class Reader:
                     texts[name] = self._texts(name)
                 case "vector":
                     vectors[name] = self._vectors(column)
-        matrix = self._numbers(numbers, layout) if numbers else np.empty((n_rows, 0), np.float32)
+        matrix: Matrix = np.empty((n_rows, 0), np.float32)
+        days, shown, notices = dict[str, Vector](), {}, self.table.notices
+        if numbers:
+            values, _, shown["decimal"] = self.settle(NUMBERS, numbers, layout)
+            matrix = self._numbers(values, layout)
         if vectors:
             blocks = vectors | dict(zip(numbers, matrix.T[:, :, None], strict=True))
             matrix = np.hstack([blocks[name] for name in schema.spans])
-        days = self._dates(dates, layout) if dates else {}
-        return Table(schema, matrix, categories, days, texts, notices=self._notices)
+        if dates:
+            days, orders, shown["date_order"] = self.settle(DATES, dates, layout)
+            self._require_dates(days)
+            notices = [*notices, *self.overruled(orders, layout)]
+        return Table(schema, matrix, categories, days, texts, notices=notices), shown
+
+    def settle(self, notation: Notation, names: list[str], layout: Layout) -> Settled:
+        """Columns of numbers or of dates, with infinity for each cell that does not fit."""
+        if self.training or self.table.written:
+            return self._by_evidence(notation, names, layout)
+        # A record's meaning never depends on the others in its batch.
+        columns, units = self.table.columns, layout.units
+        choice = getattr(self.options, notation.option) or getattr(layout, notation.option)
+        return Settled({n: notation.read(columns[n], choice, units.get(n, "")) for n in names}, {})
+
+    def overruled(self, orders: dict[str, str], layout: Layout) -> list[Notice]:
+        """A file may show its own date order, but the cells that show it may be slips."""
+        notices = []
+        trained = None if self.options.date_order else layout.date_order
+        for name, order in orders.items() if trained else ():
+            if order != trained:
+                text = (
+                    f"the dates are read as {order}, as the file shows, and not as {trained}, as "
+                    "in training. If a few slips caused that, mend them; if not, set date_order."
+                )
+                notices.append(Notice.of_column("date_order_changed", name, text))
+        return notices
 
     def readings(self, name: str, notation: Notation, unit: str = "") -> Readings:
         key = (name, notation.option, unit)
         if key not in self._readings:
             column, given = self.table.columns[name], getattr(self.options, notation.option)
+            own = self.options.piece.notation.get(name) if self.options.piece else None
+            given = own if own in notation.choices else given
             self._readings[key] = (
                 {given: notation.read(column, given, unit)}
                 if given
@@ -116,8 +135,7 @@ class Reader:
         )
 
     def weights(self, name: str, layout: Layout) -> Vector:
-        expected = expected_decimal(self.table, [name], layout.decimal, layout.delimiter)
-        weights = self._settle([name], NUMBERS, {}, expected)[0][name]
+        weights = self._by_evidence(NUMBERS, [name], layout).values[name]
         if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
             remedy = "Give each row a finite weight of 0 or more."
             raise self.refusal(name, wrong, "a weight", remedy, "invalid_weight")
@@ -133,38 +151,31 @@ class Reader:
         rows, column = np.flatnonzero(wrong), self.table.columns[name]
         places = [
             f"Row {self.table.row_number(row)}, column {quote(name)}: "
-            + quote(as_list(column[row : row + 1])[0])
+            + quote(cell_at(column, row))
             for row in rows[:5].tolist()
         ]
-        return InvalidData(f"{places[0]} is not {what}{in_all(len(rows))}. {remedy}", code, places)
+        count = "" if self.options.piece else in_all(len(rows))  # other pieces may have more
+        message = f"{places[0]} is not {what}{count}. {remedy}"
+        return InvalidData(message, code, places, self.table.row_number(rows[0]))
 
-    def _numbers(self, names: list[str], layout: Layout) -> Matrix:
-        columns, units = self.table.columns, layout.units
-        mark = self.options.decimal or layout.decimal
-        if self.training or self.table.written:
-            expected = expected_decimal(self.table, names, mark, layout.delimiter)
-            settled, self.decimal = self._settle(names, NUMBERS, units, expected)
-            values = list(settled.values())
-        else:  # a record's meaning never depends on the others in its batch
-            values = [bulk.numbers(columns[name], mark, units.get(name, "")) for name in names]
-        matrix = _side_by_side(values)
+    def _by_evidence(self, notation: Notation, names: list[str], layout: Layout) -> Settled:
+        usual = getattr(self.options, notation.option) or getattr(layout, notation.option)
+        expected = notation.expect(self.table, names, usual, layout.delimiter)
+        readings = {n: self.readings(n, notation, layout.units.get(n, "")) for n in names}
+        return notation.settle(self.table, readings, expected)
+
+    def _numbers(self, values: dict[str, Vector], layout: Layout) -> Matrix:
+        columns, units, names = self.table.columns, layout.units, list(values)
+        matrix = _side_by_side(list(values.values()))
         if np.count_nonzero(wrong := np.isinf(matrix)):
             at = int(wrong.any(axis=0).argmax())
             unit, row = units.get(names[at], ""), int(wrong[:, at].argmax())
-            remedy = self._remedy(names[at], _number_hint(columns[names[at]][row], unit))
+            remedy = self._remedy(names[at], _number_hint(cell_at(columns[names[at]], row), unit))
             what = f"a number in {quote(unit)}" if unit else "a finite number"
             raise self.refusal(names[at], wrong[:, at], what, remedy, "not_a_number")
         return matrix
 
-    def _dates(self, names: list[str], layout: Layout) -> dict[str, Vector]:
-        order = self.options.date_order or layout.date_order
-        if self.training or self.table.written:
-            expected = expected_order(self.table, names, order)
-            dates, self.date_order = self._settle(names, DATES, {}, expected)
-            if order and self.date_order not in (None, order):
-                self._warn_of_lone_witness(names, order)
-        else:
-            dates = {name: bulk.dates(self.table.columns[name], order) for name in names}
+    def _require_dates(self, dates: dict[str, Vector]) -> None:
         for name, days in dates.items():
             if np.count_nonzero(wrong := np.isinf(days)):
                 hint = "Write dates as 2024-01-31, with all of the year, or set date_order."
@@ -172,29 +183,6 @@ class Reader:
                     hint = 'Write dates as "2024-01-31"; pandas does so with date_format="iso".'
                 remedy = self._remedy(name, hint)
                 raise self.refusal(name, wrong, "a clear date", remedy, "not_a_date")
-        return dates
-
-    def _warn_of_lone_witness(self, names: list[str], trained: str) -> None:
-        """A file may show its own date order, but one cell that does so may be a slip."""
-        witnesses = set()
-        for column in map(self.table.columns.__getitem__, names):
-            rows = np.flatnonzero(np.isinf(DATES.read(column, trained, "")))
-            witnesses.update(bulk.distinct(take(column, rows)).cells)
-        if len(witnesses) == 1:
-            self._notices = [
-                *self._notices,
-                Notice(
-                    "lone_date_witness",
-                    f"Only {quote(witnesses.pop())} shows that the dates are not written as in "
-                    f"training, and all are read as {self.date_order}. If it is a slip, mend it.",
-                ),
-            ]
-
-    def _settle(
-        self, names: list[str], notation: Notation, units: Mapping[str, str], expected: Expected
-    ) -> tuple[dict[str, Vector], str | None]:
-        readings = {name: self.readings(name, notation, units.get(name, "")) for name in names}
-        return notation.settle(self.table, readings, expected)
 
     def _remedy(self, name: str, hint: str) -> str:
         if not self.training:
@@ -218,16 +206,12 @@ class Reader:
         return spelt, codes
 
     def _categories(self, name: str, layout: Layout) -> Categories:
-        respell, gap = layout.spellers[name], layout.gap_words.get(name)
+        aliases = layout.aliases.get(name)
         spelt, rows = self._spelt(name, cells.read_level)
         levels: dict[str, int] = {}
-        codes = np.array(
-            [
-                levels.setdefault(respell(level), len(levels)) if level and level != gap else -1
-                for level in spelt
-            ],
-            np.int32,
-        )
+        if aliases:
+            spelt = [spellings.respell(level, aliases) for level in spelt]
+        codes = np.array([levels.setdefault(s, len(levels)) if s else -1 for s in spelt], np.int32)
         return Categories(codes if rows is None else codes[rows], list(levels))
 
     def _texts(self, name: str) -> list[str]:

@@ -37,15 +37,15 @@ def fold(level: str) -> str | None:
     return _key(level) if _WORD.search(level) else None
 
 
-class Speller:
-    """Gives a level as the training data spelt it."""
+def aliases(mergeable: Collection[str], levels: Collection[str]) -> dict[str, str]:
+    """The level that each of a category's other spellings means."""
+    found = {_key(level): level for level in sorted(mergeable)} | flag_words(levels)
+    return found | {code[:-2]: code for code in mergeable if _COMMA_WHOLE.fullmatch(code)}
 
-    def __init__(self, levels: Collection[str], flags: Collection[str]) -> None:
-        self._levels = {_key(level): level for level in levels} | flag_words(flags)
-        self._levels |= {code[:-2]: code for code in levels if _COMMA_WHOLE.fullmatch(code)}
 
-    def __call__(self, level: str) -> str:
-        return self._levels.get(_key(level), level)
+def respell(level: str, aliases: Mapping[str, str]) -> str:
+    """A level as the training data spelt it, or "" for a gap. An alias is exact, or folded."""
+    return aliases[level] if level in aliases else aliases.get(_key(level), level)
 
 
 def merge(counts: Mapping[str, int]) -> dict[str, str]:

@@ -139,11 +139,11 @@ def _read_table(
                 if level in merged and (n > 1 or len(counts) <= MAX_SPELLINGS)
             )
             changed = (new for old, new in merged.items() if old != new)
-            layout.spellings[name] = sorted({*map(merged.__getitem__, common), *changed})
+            mergeable, gaps = {*map(merged.__getitem__, common), *changed}, {}
             levels = {merged.get(level, level) for level in counts}
             if reader.has_na_for_gaps(name):
                 levels.discard("NA")
-                layout.gap_words[name] = "NA"
+                gaps["NA"] = ""
                 findings[name] = replace(finding, reason=f"{finding.reason}; 'NA' is a gap")
             elif "NA" in counts and options.missing == "drop":
                 notices.append(
@@ -154,11 +154,10 @@ def _read_table(
                         "If it means a gap, leave those cells empty.",
                     )
                 )
-            if spellings.flag_words(levels):
-                layout.flags[name] = sorted(levels)
-    inputs = reader.read(layout)
-    layout.decimal = options.decimal or reader.decimal
-    layout.date_order = options.date_order or reader.date_order
+            layout.aliases[name] = spellings.aliases(mergeable, levels) | gaps
+    inputs, shown = reader.read(layout)
+    layout.decimal = options.decimal or shown.get("decimal")
+    layout.date_order = options.date_order or shown.get("date_order")
     return inputs, layout, findings
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 from model_core.errors import quote
 from model_core.notices import Notice
@@ -46,6 +46,11 @@ class Outline:
             header = ["", *header]
         require_few_columns(len(header))
         return cls(delimiter, header_row, header, stream.tell())
+
+    @property
+    def source(self) -> dict[str, Any]:
+        delimiter = None if self.delimiter == ONE_COLUMN else self.delimiter
+        return {"format": "csv", "delimiter": delimiter, "header_row": self.header_row}
 
     def rows(self, lines: Iterable[str], notices: list[Notice]) -> Iterator[list[str]]:
         """The lines from `start` on, as rows of the header's width.

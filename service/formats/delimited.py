@@ -17,7 +17,7 @@ from model_core.notices import Notice
 from service.errors import UnknownFormat, Unreadable
 from service.formats import grid
 from service.formats.compression import MAGIC
-from service.formats.csv_outline import ONE_COLUMN, Outline
+from service.formats.csv_outline import Outline
 from service.formats.dialect import ReadOptions
 from service.formats.raw import MANY_ROWS, Cells, RawTable, count_byte
 
@@ -41,13 +41,8 @@ def read(body: bytes, charset: str | None, options: ReadOptions) -> RawTable:
         stream.seek(outline.start)
         rows = outline.rows(map(bytes.decode, stream), notices)
         columns = _transpose(rows, len(outline.header))
-    source = {
-        "format": "csv",
-        "encoding": encoding,
-        "delimiter": None if outline.delimiter == ONE_COLUMN else outline.delimiter,
-        "header_row": outline.header_row,
-    }
-    return replace(grid.to_table(outline.header, columns, source), notices=notices)
+    source = outline.source | {"encoding": encoding}
+    return replace(grid.to_table(outline.header, columns, source, options.piece), notices=notices)
 
 
 def _to_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:

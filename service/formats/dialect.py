@@ -2,9 +2,19 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, Json, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+
+
+class PiecePlace(BaseModel, frozen=True):
+    """Where a body lies in a file that the command line has settled, and sends in pieces."""
+
+    rows_before: int = Field(default=0, ge=0, lt=2**53)
+    lines_before: int = Field(default=0, ge=0, lt=2**53)
+    # The columns whose decimal mark or date order is not the one in the options.
+    notation: dict[str, Literal[".", ",", "dmy", "mdy", "ymd"]] = {}
 
 
 class ReadOptions(BaseModel):
@@ -29,6 +39,7 @@ class ReadOptions(BaseModel):
     sheet: str | None = Field(
         None, description="The name of the sheet to read. By default, the one that holds a table."
     )
+    piece: SkipJsonSchema[Json[PiecePlace] | None] = Field(None, exclude=True)
 
     @field_validator("delimiter")
     @classmethod

@@ -1,4 +1,4 @@
-"""Typed columns from Parquet and Arrow, reduced to the few types that JSON has."""
+"""Typed columns from Parquet and Arrow, reduced to dates and the few types that JSON has."""
 
 import os
 
@@ -30,10 +30,11 @@ def _simplify(column: pl.Series) -> Cells:
     if dtype.is_nested() or dtype == pl.Binary:
         return [{} if present else None for present in column.is_not_null()]  # never an input
     if isinstance(dtype, pl.Datetime):
-        in_utc = column.to_physical().cast(pl.Datetime(dtype.time_unit))
-        return in_utc.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+        return column.to_physical().cast(pl.Datetime(dtype.time_unit))
     if isinstance(dtype, pl.Duration):
         return column.dt.total_microseconds() / 86_400e6  # in days, as spreadsheets count
     if dtype.is_decimal():
         return column.cast(pl.Float64)
-    return column if dtype.is_numeric() or dtype == pl.Boolean else column.cast(pl.String)
+    return (
+        column if dtype.is_numeric() or dtype in (pl.Boolean, pl.Date) else column.cast(pl.String)
+    )

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
 import polars as pl
 
+from service.formats.dialect import PiecePlace
 from service.formats.raw import Cells, RawTable, no_rows, require_distinct
 
 TOP_ROWS = 60  # as many as it takes to see past a title
@@ -34,24 +36,36 @@ def find_header(top: Sequence[Sequence[Any]]) -> int:
     return 1 + first
 
 
-def to_table(header: Sequence[Any], columns: Sequence[Cells], source: dict[str, Any]) -> RawTable:
-    """Columns under their names, without the empty rows below them or unnamed empty columns."""
-    heights = [_height(cells) for cells in columns]
+def to_table(
+    header: Sequence[Any],
+    columns: Sequence[Cells],
+    source: dict[str, Any],
+    piece: PiecePlace | None = None,
+) -> RawTable:
+    """Columns under their names, without the empty rows below them or unnamed empty columns.
+
+    What is empty in one piece of a file need not be a margin, so a piece keeps it all.
+    """
+    heights = list(map(len if piece else _height, columns))
     n_rows = max(heights, default=0)
     if not n_rows:
         raise no_rows(
             "There is only a header. With curl, use --data-binary: -d removes the line breaks."
         )
-    titles = [_title(cell) for cell in header]
+    names = name_columns(header, heights, source["header_row"])
+    table = {name: columns[at][:n_rows] for name, at in names.items()}
+    return RawTable(table, source, written=True, rows_before=piece.rows_before if piece else 0)
+
+
+def name_columns(header: Sequence[Any], heights: Sequence[int], header_row: int) -> dict[str, int]:
+    """The place of each column that has a title or holds something, by its name."""
+    titles = list(map(_title, header))
     kept = [at for at, height in enumerate(heights) if height or titles[at]]
-    if source["header_row"]:
-        names = [titles[at] or UNNAMED.format(position) for position, at in enumerate(kept)]
-    else:
-        kept = list(range(kept[-1] + 1))
-        names = [f"x{at}" for at in kept]
+    if not header_row:
+        return {f"x{at}": at for at in range(kept[-1] + 1)}
+    names = [titles[at] or UNNAMED.format(position) for position, at in enumerate(kept)]
     require_distinct(names)
-    cells = (columns[at][:n_rows] for at in kept)
-    return RawTable(dict(zip(names, cells, strict=True)), source, written=True)
+    return dict(zip(names, kept, strict=True))
 
 
 def _looks_like_names(row: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
@@ -65,6 +79,8 @@ def _looks_like_names(row: Sequence[Any], below: Sequence[Sequence[Any]]) -> boo
 
 
 def _title(cell: Any) -> str:
+    if isinstance(cell, date):
+        return cell.isoformat()
     title = "" if cell is None else " ".join(str(cell).split())
     return title[1:-1] if len(title) > 2 and title[0] == title[-1] == "'" else title
 

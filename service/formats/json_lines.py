@@ -1,12 +1,14 @@
 """JSON Lines: one record on each line."""
 
 import re
+from dataclasses import replace
 
 from pydantic_core import from_json
 
 from model_core.errors import InvalidData, quote
 from service.errors import Unreadable
 from service.formats.damage import reading
+from service.formats.dialect import PiecePlace
 from service.formats.json_body import as_text
 from service.formats.raw import RawTable
 
@@ -18,11 +20,11 @@ def recognise(body: bytes) -> bool:
     return _TWO_LINES.match(body) is not None
 
 
-def read(body: bytes) -> RawTable:
+def read(body: bytes, place: PiecePlace) -> RawTable:
     with reading("JSON Lines file"):
         lines = as_text(body).encode().splitlines()  # as bytes, U+2028 in a string ends no line
     records = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines, place.lines_before + 1):
         if not line.strip():
             continue
         try:
@@ -36,4 +38,4 @@ def read(body: bytes) -> RawTable:
                 'such as {"age": 31}.',
                 "invalid_body",
             )
-    return RawTable.of_records(records, {"format": "jsonl"})
+    return replace(RawTable.of_records(records, {"format": "jsonl"}), rows_before=place.rows_before)

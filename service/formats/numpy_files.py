@@ -16,10 +16,10 @@ from service.formats.damage import reading
 from service.formats.raw import Cells, RawMatrix, pack
 
 
-def read_npy(body: bytes) -> RawMatrix:
+def read_npy(body: bytes, rows_before: int) -> RawMatrix:
     with reading(".npy file"):
         array = _view(body, "X")
-    return RawMatrix(array, source={"format": "npy"})
+    return RawMatrix(array, source={"format": "npy"}, rows_before=rows_before)
 
 
 def read_npz(archive: ZipFile) -> RawMatrix:

@@ -17,7 +17,8 @@ from model_core.errors import InvalidData, quote
 from model_core.notices import Notice
 from service.formats.limits import require_few_columns, require_mostly_present
 
-# A list holds JSON's values. A Series holds strings, numbers, booleans or lists of numbers.
+# A list holds JSON's values, or a sheet's dates and times. A Series holds strings, numbers,
+# booleans, dates or lists of numbers.
 Cells: TypeAlias = list[Any] | pl.Series
 
 MANY_ROWS = 200  # from here on, polars repays its cost per call
@@ -41,6 +42,7 @@ class RawTable:
     absent: dict[str, int] = field(default_factory=dict)  # the first record that lacks each key
     origin: Indices | None = None  # each row's position before any were dropped
     notices: Sequence[Notice] = ()  # about the file, for the reply
+    rows_before: int = 0  # of the file that this is a piece of
 
     def __len__(self) -> int:
         for cells in self.columns.values():
@@ -48,7 +50,7 @@ class RawTable:
         return 0
 
     def row_number(self, row: int) -> int:
-        return int(row if self.origin is None else self.origin[row]) + 1
+        return self.rows_before + int(row if self.origin is None else self.origin[row]) + 1
 
     def take(self, rows: Indices) -> Self:
         columns = {name: take(cells, rows) for name, cells in self.columns.items()}
@@ -82,6 +84,7 @@ class RawMatrix:
     feature_names: list[str] | None = None
     sample_weight: Cells | None = None
     source: dict[str, Any] = field(default_factory=dict)
+    rows_before: int = 0
 
     def __post_init__(self) -> None:
         if self.X.ndim != 2:
@@ -97,7 +100,8 @@ class RawMatrix:
         if count := np.count_nonzero(infinite := np.isinf(self.X)):
             row, column = divmod(int(infinite.argmax()), self.X.shape[1])
             raise InvalidData(
-                f"Row {row + 1}, column {column + 1} of X is infinite{in_all(count)}. "
+                f"Row {self.rows_before + row + 1}, column {column + 1} of X is infinite"
+                f"{in_all(count)}. "
                 "Send a finite number, or null or NaN for a missing one.",
                 "not_finite",
             )
@@ -142,7 +146,18 @@ def take(cells: Cells, rows: Indices) -> Cells:
 
 
 def as_list(cells: Cells) -> list[Any]:
-    return cells if isinstance(cells, list) else cells.to_list()
+    return cells if isinstance(cells, list) else spelt(cells).to_list()
+
+
+def cell_at(cells: Cells, row: int) -> Any:
+    return as_list(cells[row : row + 1])[0]
+
+
+def spelt(cells: pl.Series) -> pl.Series:
+    """Typed dates as text. Python's own have no nanoseconds, and no year past 9999."""
+    if not cells.dtype.is_temporal():
+        return cells
+    return cells.dt.to_string("%Y-%m-%d" if cells.dtype == pl.Date else "%Y-%m-%d %H:%M:%S%.f")
 
 
 def count_byte(body: bytes, byte: bytes, step: int = 1 << 16) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ from service.formats import (
 )
 from service.formats.compression import decompress, open_zip, peek
 from service.formats.damage import reading
-from service.formats.dialect import ReadOptions
+from service.formats.dialect import PiecePlace, ReadOptions
 from service.formats.raw import Payload, Upload
 
 MEDIA_TYPES = {
@@ -56,6 +57,7 @@ _SIGNATURES = re.compile(
 )
 _BRACKET = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*[{\[]")
 _WRAPPED_JSON = re.compile(rb"(?:```|//)[^\n]*\n\s*[{\[]")  # in a code fence, or under a comment
+_WHOLE = PiecePlace()
 
 
 class _Declared(NamedTuple):
@@ -113,6 +115,7 @@ def _read(
     max_bytes: int,
     options: ReadOptions | Mapping[str, Any] | None,
 ) -> Payload:
+    place = (options.piece if isinstance(options, ReadOptions) else None) or _WHOLE
     match format_of(body, declared):
         case "json":
             try:
@@ -120,15 +123,15 @@ def _read(
             except Unreadable:
                 if not json_lines.recognise(body):
                     raise
-                return Payload(json_lines.read(body))
+                return Payload(json_lines.read(body, place))
         case "npy":
-            return Payload(numpy_files.read_npy(body))
+            return Payload(numpy_files.read_npy(body, place.rows_before))
         case "csv":
             return Payload(delimited.read(body, declared.charset, _read_options(options)))
         case "jsonl":
-            return Payload(json_lines.read(body))
+            return Payload(json_lines.read(body, place))
         case "parquet":
-            return Payload(parquet.read(body, max_bytes))
+            return Payload(replace(parquet.read(body, max_bytes), rows_before=place.rows_before))
         case "arrow":
             return Payload(arrow.read(body, max_bytes))
         case "zip":

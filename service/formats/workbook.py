@@ -112,6 +112,6 @@ def _fill_down(rows: list[list[Any]], merged: list[tuple[Place, Place]]) -> None
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return int(value) if value.is_integer() and abs(value) < EXACT_INTEGERS else value
-    if isinstance(value, str | int):
-        return None if value == "" else value
-    return value / timedelta(days=1) if isinstance(value, timedelta) else value.isoformat()
+    if isinstance(value, timedelta):
+        return value / timedelta(days=1)
+    return None if value == "" else value

@@ -5,6 +5,8 @@ The stored files never change: the log holds their checksums.
 
 from typing import Any
 
+from service.columns import spellings
+
 
 def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     report = manifest["report"]
@@ -14,4 +16,11 @@ def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     for metrics in filter(None, (report["metrics"], report.get("validation"), live_metrics)):
         for entry in metrics["per_class"]:
             entry |= dict.fromkeys(("auc", "average_precision", "share", "mean_probability"))
+    layout = manifest["layout"]
+    mergeable, flags, gaps = (layout.pop(key, {}) for key in ("spellings", "flags", "gap_words"))
+    layout["aliases"] = {
+        name: spellings.aliases(levels, flags.get(name, [])) for name, levels in mergeable.items()
+    }
+    for name, word in gaps.items():
+        layout["aliases"][name][word] = ""
     return manifest

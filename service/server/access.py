@@ -12,7 +12,7 @@ from service.settings import Settings
 Client: TypeAlias = tuple[str, int] | None  # None on a Unix socket
 
 PROBES = frozenset({"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"})
-PREDICTIONS = frozenset({"/predict", "/predict_proba", "/v2"})
+PREDICTIONS = frozenset({"/predict", "/predict_proba", "/layout", "/v2"})
 # A browser cannot send a key when it opens a page, and these pages hold no data.
 PAGES = frozenset({"", "/", "/docs", "/openapi.json"})
 PAGE_FOLDERS = ("/console/", "/docs/")

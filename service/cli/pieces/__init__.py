@@ -1,6 +1,8 @@
 """A long file as several requests that, together, get the answers of one upload."""
 
+import json
 from dataclasses import dataclass, field
+from typing import Any
 
 from model_core.notices import Notice
 
@@ -9,19 +11,13 @@ MAX_ROWS = 20_000  # of a piece, so that every probability of 1,000 classes fits
 
 @dataclass(frozen=True)
 class Piece:
-    """A body that holds `n_rows` of the file, and after them any `witnesses`."""
-
     body: bytes
     content_type: str
     n_rows: int
-    rows_before: int
-    lines_before: int = 0
-    witnesses: tuple[int, ...] = ()  # the number of each in the file
-    witnesses_alone: bytes = b""  # a body of those only
-    options: dict[str, str] = field(default_factory=dict)  # how to read it
+    place: dict[str, Any]  # a `PiecePlace`, by which the server's messages number the rows
+    reading: dict[str, str] = field(default_factory=dict)  # the options that the whole file settles
     notices: list[Notice] = field(default_factory=list)  # about the file, which no piece shows
 
-    def row_in_file(self, row: int) -> int:
-        return (
-            self.rows_before + row if row <= self.n_rows else self.witnesses[row - self.n_rows - 1]
-        )
+    @property
+    def options(self) -> dict[str, str]:
+        return self.reading | {"piece": json.dumps(self.place)}

@@ -36,7 +36,7 @@ def cut_npy(file: IO[bytes], size: int) -> Iterator[Piece]:
             data = values(row * width, count * width)
         rows = np.frombuffer(data, dtype).reshape((count, width), order="F" if by_column else "C")
         np.save(body := io.BytesIO(), rows)
-        yield Piece(body.getvalue(), "application/x-npy", count, row)
+        yield Piece(body.getvalue(), "application/x-npy", count, {"rows_before": row})
 
 
 def cut_parquet(file: IO[bytes], size: int) -> Iterator[Piece]:
@@ -46,7 +46,8 @@ def cut_parquet(file: IO[bytes], size: int) -> Iterator[Piece]:
     for row in range(0, table.select(pl.len()).collect().item(), step):
         rows = table.slice(row, step).collect()
         rows.write_parquet(body := io.BytesIO(), compression="uncompressed", statistics=False)
-        yield Piece(body.getvalue(), "application/vnd.apache.parquet", rows.height, row)
+        place = {"rows_before": row}
+        yield Piece(body.getvalue(), "application/vnd.apache.parquet", rows.height, place)
 
 
 def _rows_per_piece(size: int, row_bytes: float) -> int:

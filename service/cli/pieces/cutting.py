@@ -3,22 +3,24 @@
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
-from typing import IO, cast
+from collections.abc import Callable, Iterator
+from typing import IO, Any, cast
 
 import polars as pl
 
+from service.api.parameters import PredictOptions
+from service.api.schemas import VersionLayout
 from service.cli.arguments import Query
 from service.cli.failures import Failure
 from service.cli.pieces import MAX_ROWS, Piece, binary, delimited
 from service.client.source import Source
-from service.formats import ReadOptions, json_lines
+from service.formats import json_lines
 from service.formats.compression import GZIP
 from service.formats.uploads import declared_type, format_of
 from service.server.query import validate
 
 
-def cut(source: Source, query: Query, size: int) -> Iterator[Piece]:
+def cut(source: Source, query: Query, size: int, ask_layout: Callable[[], Any]) -> Iterator[Piece]:
     """Pieces of about `size` bytes; or none, if the file is short or its format cannot be cut."""
     try:
         file = _unpacked(source.file)
@@ -29,7 +31,9 @@ def cut(source: Source, query: Query, size: int) -> Iterator[Piece]:
         match format_of(head, declared_type(source.content_type)):
             case "csv":
                 given = {name: v if len(v) > 1 else v[0] for name, v in query.items()}
-                yield from delimited.cut(file, source.encoding, validate(ReadOptions, given), size)
+                options = validate(PredictOptions, given)
+                version = VersionLayout(**ask_layout())
+                yield from delimited.cut(file, source.encoding, options, version, size)
             case "json" if json_lines.recognise(head):
                 yield from _cut_lines(file, size)
             case "jsonl" if b"\0" not in head:  # UTF-16 has no lines until it is decoded
@@ -55,7 +59,8 @@ def _cut_lines(file: IO[bytes], size: int) -> Iterator[Piece]:
     body, n_rows, rows_before, lines_before = io.BytesIO(), 0, 0, 0
 
     def piece() -> Piece:
-        return Piece(body.getvalue(), "application/x-ndjson", n_rows, rows_before, lines_before)
+        place = {"rows_before": rows_before, "lines_before": lines_before}
+        return Piece(body.getvalue(), "application/x-ndjson", n_rows, place)
 
     for number, line in enumerate(file, 1):
         body.write(line)

@@ -4,56 +4,73 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
+from statistics import mode
 from tempfile import TemporaryFile
 from typing import IO
 
+import orjson
+
 from model_core.notices import Notice
+from service.api.parameters import RowOptions
+from service.api.schemas import VersionLayout
 from service.cli.failures import Failure
 from service.cli.pieces import MAX_ROWS, Piece
 from service.cli.pieces.witnesses import Witnesses
+from service.columns.parsing import find_notation
 from service.formats import ReadOptions
 from service.formats.csv_outline import Outline
 from service.formats.delimited import find_encoding
 
 Row = list[str]
 
+CSV = "text/csv; charset=utf-8"
 TOP_LINES = 5000  # enough for the rows that show the delimiter and the header
 TOP_CHARACTERS = 1 << 22
 
 
-def cut(file: IO[bytes], encoding: str | None, options: ReadOptions, size: int) -> Iterator[Piece]:
+def cut(
+    file: IO[bytes], encoding: str | None, options: RowOptions, version: VersionLayout, size: int
+) -> Iterator[Piece]:
     if not (encoding := encoding or find_encoding(file)):
         return  # the server says what is wrong with it
     with TemporaryFile() as waiting:
-        witnesses, extents, n_rows = Witnesses(), [], 0
-        notices: list[Notice] = []
+        witnesses, n_rows, notices = Witnesses(), 0, list[Notice]()
         try:
-            header, delimiter, rows = _read(_lines(file, encoding), options, notices)
+            outline, rows = _read(_lines(file, encoding), options, notices)
             for batch in _batches(rows, size):
                 witnesses.add(batch, n_rows)
-                extents.append((waiting.write(_written(batch, delimiter)), len(batch), n_rows))
+                waiting.write(orjson.dumps(batch, option=orjson.OPT_APPEND_NEWLINE))
                 n_rows += len(batch)
         except UnicodeError:
             raise Failure(
                 f"The file cannot be read as {encoding!r}. Save it as UTF-8, or set --encoding."
             ) from None
-        numbers = tuple(sorted(witnesses.rows))
-        # Below a blank line, so that no first cell is ever taken for a format's signature.
-        above = b"\n" + _written([header], delimiter) if header else b""
-        below = _written(map(witnesses.rows.__getitem__, numbers), delimiter)
-        reading = {"delimiter": delimiter, "header_row": "2" if header else "0"}
+        if not n_rows:
+            return
+        table, places = witnesses.as_table(outline)
+        found, overruled = find_notation(
+            table, version.layout, options, absent=options.absent, model=version.title
+        )
+        reading, exceptions = _as_options(found)
+        header = [list(table.columns)] if outline.header_row else []
+        reading |= {"delimiter": outline.delimiter, "header_row": "2" if header else "0"}
         waiting.seek(0)
-        for length, count, before in extents:
-            yield Piece(
-                b"".join((above, waiting.read(length), below)),
-                "text/csv; charset=utf-8",
-                count,
-                before,
-                witnesses=numbers,
-                witnesses_alone=above + below,
-                options=reading,
-                notices=notices,
-            )
+        n_rows = 0
+        for batch in map(orjson.loads, waiting):
+            if len(places) < len(outline.header):
+                batch = [[row[at] for at in places] for row in batch]
+            # Below a blank line, so that no first cell is ever taken for a format's signature.
+            body = b"\n" * len(header) + _written(header + batch, outline.delimiter)
+            place = {"rows_before": n_rows, "notation": exceptions}
+            yield Piece(body, CSV, len(batch), place, reading, notices + overruled)
+            n_rows += len(batch)
+
+
+def _as_options(found: dict[str, dict[str, str]]) -> tuple[dict[str, str], dict[str, str]]:
+    """The commonest decimal mark and date order, and the columns that have another."""
+    usual = {option: mode(choices.values()) for option, choices in found.items() if choices}
+    each = (pair for choices in found.values() for pair in choices.items())
+    return usual, {name: choice for name, choice in each if choice not in usual.values()}
 
 
 def _lines(file: IO[bytes], encoding: str) -> Iterator[str]:
@@ -69,8 +86,7 @@ def _lines(file: IO[bytes], encoding: str) -> Iterator[str]:
 
 def _read(
     lines: Iterator[str], options: ReadOptions, notices: list[Notice]
-) -> tuple[Row | None, str, Iterator[Row]]:
-    """The header, if there is one, the delimiter, and the rows of the table."""
+) -> tuple[Outline, Iterator[Row]]:
     first, length = [], 0
     for line in islice(lines, TOP_LINES):
         first.append(line)
@@ -79,8 +95,7 @@ def _read(
     text = "".join(first).encode()
     outline = Outline.of(text, options)
     below = chain(map(bytes.decode, io.BytesIO(text[outline.start :])), lines)
-    rows = _without_blank_end(outline.rows(below, notices))
-    return outline.header if outline.header_row else None, outline.delimiter, rows
+    return outline, _without_blank_end(outline.rows(below, notices))
 
 
 def _without_blank_end(rows: Iterator[Row]) -> Iterator[Row]:

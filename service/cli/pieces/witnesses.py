@@ -1,8 +1,8 @@
 """The few rows that settle how a whole text file is read.
 
-The server judges a column by all its cells: days such as 25/02/2024 put every 01/02/2024 in
-February. Each such judgement asks only for a few distinct cells of a certain kind. So a piece that
-carries the file's first few rows of each kind is read just as the whole file would be.
+A column is judged by all its cells: days such as 25/02/2024 put every 01/02/2024 in February. Each
+such judgement asks only for a few distinct cells of a certain kind. So the file's first few rows of
+each kind settle its notation just as all of them would.
 """
 
 from collections import defaultdict
@@ -25,7 +25,9 @@ from service.columns.notation import (
     in_doubt,
 )
 from service.columns.reader import Reader
-from service.formats import RawTable, ReadOptions
+from service.formats import RawTable, ReadOptions, grid
+from service.formats.csv_outline import Outline
+from service.formats.raw import pack
 
 # The first keeps an unnamed column from being dropped as empty. The others are those that
 # `notation` looks for.
@@ -35,7 +37,7 @@ ENOUGH_DOUBTS = ENOUGH_WITNESSES * DOUBTS_PER_WITNESS
 
 class Witnesses:
     def __init__(self) -> None:
-        self.rows: dict[int, list[str]] = {}  # by their number in the file
+        self._rows: dict[int, list[str]] = {}  # by their position in the file
         self._seen: defaultdict[tuple[int, str], set[str]] = defaultdict(set)  # by column and kind
         self._units: dict[int, str] = {}
 
@@ -49,7 +51,17 @@ class Witnesses:
                         break
                     if rows[row][at] not in seen:
                         seen.add(rows[row][at])
-                        self.rows[rows_before + row + 1] = rows[row]
+                        self._rows[rows_before + row] = rows[row]
+
+    def as_table(self, outline: Outline) -> tuple[RawTable, list[int]]:
+        """With the columns that the whole file has, and the place of each in a row."""
+        origin = sorted(self._rows)
+        columns = list(zip(*map(self._rows.__getitem__, origin), strict=True))
+        heights = [len("".join(cells).strip()) for cells in columns]
+        names = grid.name_columns(outline.header, heights, outline.header_row)
+        cells = {name: pack(list(columns[at])) for name, at in names.items()}
+        table = RawTable(cells, outline.source, written=True, origin=np.array(origin))
+        return table, list(names.values())
 
     def _kinds(self, at: int, column: pl.Series) -> Iterator[tuple[str, Mask, int]]:
         """Each kind that is still wanted, its rows, and how many distinct cells tell enough."""

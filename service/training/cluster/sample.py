@@ -5,7 +5,6 @@ each column its extremes, a gap and its first levels. A witness stands for itsel
 drawn row for all those passed over.
 """
 
-import re
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -25,7 +24,6 @@ from service.training.request import TrainRequest
 
 _MOST_ROWS, _FEWEST_ROWS = 100_000, 2000
 _MOST_BYTES = 2**25
-_NAMES_A_ROW = re.compile(r"\b[Rr]ow \d")
 _LEVELS = 128  # of one column; an encoder pools the rare ones of a column with more
 
 
@@ -90,7 +88,7 @@ def read_sample(
     try:
         data, stands_for = _read(sample, n_rows, roles, request)
     except InvalidData as error:
-        if len(files) == 1 or not _NAMES_A_ROW.search(error.message):
+        if len(files) == 1 or error.row is None:
             raise
         message = f"{error.message} Rows count through all the files, in order of name."
         raise InvalidData(message, error.code, error.details) from None

@@ -105,6 +105,10 @@ READABLE = {
     "rows that end early": table({(n, "note"): "" for n in range(1, 6)})
     .replace("Oslo,\n", "Oslo\n")
     .encode(),
+    "an unnamed column, filled only at the end, and empty margins": "".join(
+        f",{'x' * (n == 30)},{line},\n"
+        for n, line in enumerate(table({(n, "note"): "refund" for n in range(1, 31)}).splitlines())
+    ).encode(),
     "warnings": table(
         {(n, "city"): "Paris" for n in range(1, 31, 2)} | {(28, "amount"): ""}
     ).encode(),
@@ -137,6 +141,14 @@ def test_a_late_row_really_changes_how_early_ones_are_read(agrees, orders):
     plain = agrees(table().encode(), orders)["probabilities"][0]
     for change in (LATE_DAYS, LATE_COMMAS):
         assert agrees(table(change).encode(), orders)["probabilities"][0] != pytest.approx(plain)
+
+
+def test_each_column_keeps_its_own_notation_in_every_piece(agrees, client, name):
+    rows = [[f"{n}.5", f"{n % 7}.5", f"{n % 5}.5", n % 2] for n in range(30)]
+    train(client, name, written([["a", "b", "c", "y"], *rows]).encode(), target="y", l2=1)
+    late = [[f"{n}.25", f"{n},25", f"{n}.25"] for n in range(20)]
+    body = written([["a", "b", "c"], *[["1.250"] * 3] * 20, *late], ";").encode()
+    assert "probabilities" in agrees(body, name, size=100)
 
 
 def test_options_for_reading_apply_to_every_piece(agrees, orders):
@@ -186,7 +198,7 @@ def test_json_lines_parquet_and_npy_are_cut_too(agrees, client, penguins, name, 
         assert "probabilities" in agrees(body, model, size=3000)
         (file := tmp_path / "data").write_bytes(body)
         with opened(file, None) as source:
-            assert len(list(cut(source, {}, 3000))) > 2
+            assert len(list(cut(source, {}, 3000, dict))) > 2
     assert agrees(lines + b"{oh\n", penguins, size=3000)["error"].startswith("Line 445 ")
 
 

@@ -164,11 +164,11 @@ def test_codes_that_only_look_like_others_stay_apart(train, predict, levels, sen
     assert predict(training, [{"c": sent}]).categories["c"].levels == [sent]
 
 
-@pytest.mark.parametrize(("last", "warns"), [("03/12/2023", True), ("04/14/2023", False)])
-def test_one_date_that_overrules_training_is_named(train, predict, last, warns):
+@pytest.mark.parametrize("last", ["03/12/2023", "04/14/2023"])
+def test_a_file_that_overrules_the_trained_order_says_so(train, predict, last):
     training = train("d,y\n25/12/2023,a\n26/11/2023,b\n")
     table = predict(training, f"d\n01/12/2023\n04/13/2023\n{last}\n")
-    assert [notice.code for notice in table.notices] == ["lone_date_witness"] * warns
+    assert [(n.code, n.column) for n in table.notices] == [("date_order_changed", "d")]
 
 
 @pytest.mark.parametrize("labels", [["0", "1", "NULL"], ["N", "Yes", "\\N"]])

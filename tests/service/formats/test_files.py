@@ -212,7 +212,7 @@ def test_a_sheet_keeps_each_cell_exactly():
         "b": ["007"],
         "c": [3],
         "d": [True],
-        "e": ["2024-01-31"],
+        "e": [dt.date(2024, 1, 31)],
     }
     assert table.source == {"format": "xlsx", "sheet": "data", "header_row": 3}
 

@@ -80,6 +80,11 @@ class WorkerProcess:
             raise value
         return cast(Result, value)
 
+    @property
+    def pid(self) -> int:
+        assert self._process
+        return self._process.pid
+
     def kill(self) -> None:
         """End the call in progress, from any thread. The next call gets a new child."""
         if process := self._process:

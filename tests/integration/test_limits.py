@@ -4,6 +4,7 @@ import gzip
 import http.client
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.support.calls import BASE, npy, ok, post, refusal, train
@@ -64,3 +65,19 @@ def test_deep_nesting_is_refused(tight, path):
 def test_an_error_stays_short_whatever_it_quotes(tight):
     refusal(post(tight.client, "/predict", {"X": [[1]], "\x01😀" * 9000: 1}), 422)
     refusal(post(tight.client, "/predict", b"x", {"content-type": "a/" + "b" * 9000}), 415)
+
+
+def test_the_limit_on_training_memory_refuses_before_it_is_spent(start_server):
+    server = start_server(max_train_memory=4 << 20)
+    (trainer,) = psutil.Process(server.process.pid).children()
+    rows = b"x,z,y\n" + b"1.5,2,a\n2.5,3,b\n" * 200_000
+
+    def refused(body):
+        return refusal(post(server.client, "/train", body, target="y"), 413)["code"]
+
+    assert refused(rows) == "training_too_large"
+    assert trainer.is_running()  # which never saw it
+    # How much this needs shows only as it is unpacked.
+    assert refused(gzip.compress(rows + rows[6:] * 50)) == "training_too_large"
+    assert not trainer.is_running()
+    assert post(server.client, "/train", BASE).status_code == 201

@@ -57,17 +57,27 @@ class Partition:
 
 
 def find_files(pattern: str) -> list[str]:
-    """The files that a glob matches, or the Parquet files anywhere in a folder."""
-    if Path(pattern).is_file():
-        return [pattern]
-    if Path(pattern).is_dir():
-        pattern = f"{glob.escape(pattern)}/**/*.parquet"
-    if paths := sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207 (it is absolute)
-        return paths
+    """Each file that a glob matches, and the Parquet files anywhere in a folder that it matches.
+
+    As in Spark, a name that starts with `_` or `.` is not data, unless the pattern spells it out.
+    """
+    spelt, files = Path(pattern).parts, dict[Path, str]()
+    for match in [pattern] if Path(pattern).exists() else _glob(pattern):
+        is_folder = Path(match).is_dir()
+        for name in _glob(f"{glob.escape(match)}/**/*.parquet") if is_folder else [match]:
+            path = Path(name)
+            if path.is_file() and not any(p[0] in "_." and p not in spelt for p in path.parts):
+                files.setdefault(path.resolve(), name)
+    if files:
+        return sorted(files.values())
     raise NotFound(
         f"No file matches {pattern} on the workers. Each must see the files at that path.",
         "no_files",
     )
+
+
+def _glob(pattern: str) -> list[str]:
+    return sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207 (it is absolute)
 
 
 def describe(path: str) -> list[File]:

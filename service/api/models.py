@@ -24,10 +24,11 @@ from service.api.schemas import (
 )
 from service.errors import Unavailable, Unreadable
 from service.formats import Upload, write_csv
-from service.registry import Registry, Version, VersionReport
+from service.registry import ModelState, Registry, Version, VersionReport
+from service.registry.promotion import ExpectLive
 from service.server.exchange import JSON, Exchange, Reply
 from service.server.openapi import json_body, object_of
-from service.server.query import combine, from_query, validate
+from service.server.query import Given, combine, from_query, validate
 from service.server.replies import CSV, NPZ, file_reply, json_reply, wanted
 from service.server.routing import MAX_OPTIONS_BYTES, Router
 from service.server.scheduler import LOOP_EFFORT, Call, Place
@@ -42,6 +43,14 @@ PAGE = 10_000
 COEFFICIENT_COLUMNS = {
     name: field.alias or name for name, field in Coefficient.model_fields.items()
 }
+
+
+class Rollback(Options):
+    expect_live: ExpectLive = None
+
+
+class Promotion(Rollback, PromoteOptions):
+    pass
 
 
 @router.get("/models", response_model_exclude_unset=True)
@@ -126,30 +135,22 @@ def get_coefficients(upload: Upload, call: Call, place: Place) -> Reply:
 @router.direct(
     "POST",
     "/models/{model}/promote",
-    body=json_body(object_of(PromoteOptions), examples={"first": {"version": 1}}),
+    body=json_body(object_of(Promotion), examples={"first": {"version": 1}}),
     reply=LiveVersion,
 )
 async def promote(exchange: Exchange) -> Reply:
     """Make a version live. Every request that starts after the reply gets it."""
-    upload = await exchange.read(MAX_OPTIONS_BYTES)
-    assert isinstance(upload, Upload)
-    try:
-        given = from_json(upload.body or b"{}")
-    except ValueError:
-        given = None
-    if not isinstance(given, dict):
-        raise Unreadable('The body is not a JSON object. Send {"version": 2}.', "invalid_json")
-    number = combine(PromoteOptions, exchange.scope["query_string"], given).version
-    name = exchange.path_params["model"]
-    await asyncio.to_thread(exchange.services.registry.promote, name, number)
-    body = LiveVersion(model=name, live_version=number).model_dump_json().encode()
-    return Reply(body, model=name, version=number)
+    options, name = await _options(exchange, Promotion), exchange.path_params["model"]
+    change = exchange.services.registry.promote
+    return _live(await asyncio.to_thread(change, name, options.version, options.expect_live))
 
 
-@router.post("/models/{model}/rollback")
-def rollback(model: Name, services: Running) -> LiveVersion:
-    """Return to the version that was live before."""
-    return LiveVersion(model=model, live_version=services.registry.rollback(model).live)
+@router.direct("POST", "/models/{model}/rollback", options=Rollback, reply=LiveVersion)
+async def rollback(exchange: Exchange) -> Reply:
+    """Return to the version that was live before. With `expect_live`, it is safe to retry."""
+    options, name = await _options(exchange, Rollback), exchange.path_params["model"]
+    change = exchange.services.registry.rollback
+    return _live(await asyncio.to_thread(change, name, options.expect_live))
 
 
 @router.delete("/models/{model}/versions/{version}", status_code=204)
@@ -167,6 +168,23 @@ def delete_model(model: Name, services: Running) -> None:
 def named_version(call: Call, place: Place) -> Version:
     number = validate(PromoteOptions, {"version": call.path["version"]}).version
     return place.load(call.path["model"], number)
+
+
+async def _options(exchange: Exchange, shape: type[Given]) -> Given:
+    upload = await exchange.read(MAX_OPTIONS_BYTES)
+    assert isinstance(upload, Upload)
+    try:
+        given = from_json(upload.body.strip() or b"null")
+    except ValueError:
+        given = False
+    if not isinstance(given, dict | None):
+        raise Unreadable("The body is not a JSON object of options. See /docs.", "invalid_json")
+    return combine(shape, exchange.scope["query_string"], given or {})
+
+
+def _live(state: ModelState) -> Reply:
+    body = LiveVersion(model=state.name, live_version=state.live).model_dump_json().encode()
+    return Reply(body, model=state.name, version=state.live)
 
 
 def _summary(registry: Registry, name: str) -> ModelSummary:

@@ -26,6 +26,9 @@ AsJson: TypeAlias = Annotated[
 ]
 Model: TypeAlias = Annotated[str, typer.Option("--model", "-m", help="The model's name.")]
 Version: TypeAlias = Annotated[int | None, typer.Option(help="By default, the live version.")]
+ExpectLive: TypeAlias = Annotated[
+    int | None, typer.Option(metavar="VERSION", help="Refuse unless it is live; 0 means none.")
+]
 File: TypeAlias = Annotated[
     Path,
     typer.Argument(

@@ -41,10 +41,16 @@ def train_on_cluster(
     request = from_query(TrainRequest, urlencode(query, doseq=True).encode())
     pipeline.require_covered(request)
     with closing(Registry.open(settings)) as registry:
-        since = registry.prepare(request.model)
+        since = registry.prepare(request.model, request.expect_live)
         with workers.connect(scheduler) as cluster:
             draft = pipeline.run(
                 cluster, str(files), request, settings, lambda progress: show(asdict(progress))
             )
-        report = registry.publish(request.model, draft, promote=request.promote, since=since)
+        report = registry.publish(
+            request.model,
+            draft,
+            promote=request.promote,
+            since=since,
+            expect_live=request.expect_live,
+        )
     return report.model_dump(mode="json", by_alias=True)

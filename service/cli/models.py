@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
-from service.cli.arguments import DEFAULT_URL, AsJson, Key, Url
+from service.cli.arguments import DEFAULT_URL, AsJson, ExpectLive, Key, Url, query_of
 from service.cli.connection import connect
 from service.cli.summary import decimals, percent, show_report
 from service.cli.terminal import say, say_json, table, warn
@@ -43,20 +43,29 @@ def models(
 def promote(
     model: Name,
     version: Annotated[int, typer.Argument(help="The version to make live.")],
+    expect_live: ExpectLive = None,
     as_json: AsJson = False,
     url: Url = DEFAULT_URL,
     key: Key = None,
 ) -> None:
     """Make a version live."""
     with connect(url, key) as service:
-        reply = service.call("POST", f"{model_path(model)}/promote", json={"version": version})
+        query = query_of(None, version=version, expect_live=expect_live)
+        reply = service.call("POST", f"{model_path(model)}/promote", params=query)
         (say_json if as_json else _show_live)(reply)
 
 
-def rollback(model: Name, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) -> None:
+def rollback(
+    model: Name,
+    expect_live: ExpectLive = None,
+    as_json: AsJson = False,
+    url: Url = DEFAULT_URL,
+    key: Key = None,
+) -> None:
     """Return to the version that was live before."""
     with connect(url, key) as service:
-        reply = service.call("POST", f"{model_path(model)}/rollback")
+        query = query_of(None, expect_live=expect_live)
+        reply = service.call("POST", f"{model_path(model)}/rollback", params=query)
         (say_json if as_json else _show_live)(reply)
 
 

@@ -11,6 +11,7 @@ from service.cli.arguments import (
     DEFAULT_URL,
     AsJson,
     Encoding,
+    ExpectLive,
     Key,
     Model,
     More,
@@ -57,6 +58,7 @@ def train(
     promote: Annotated[
         str | None, typer.Option(help="Whether it goes live: auto, true, false or if_better.")
     ] = None,
+    expect_live: ExpectLive = None,
     validation: Annotated[
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="Labelled rows to judge it by."),
@@ -81,7 +83,14 @@ def train(
 ) -> None:
     """Train a new version of a model. Ctrl-C cancels the job."""
     query = query_of(
-        more, target=target, model=model, ignore=ignore, types=types, l2=l2, promote=promote
+        more,
+        target=target,
+        model=model,
+        ignore=ignore,
+        types=types,
+        l2=l2,
+        promote=promote,
+        expect_live=expect_live,
     )
     with reported():
         if scheduler:

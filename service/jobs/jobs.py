@@ -21,7 +21,7 @@ from service.jobs.records import Claim, Job, JobSummary, Outcome, Records, refus
 from service.jobs.spool import Spool
 from service.limits import Limits
 from service.registry import Draft, Registry, VersionReport
-from service.training import pipeline
+from service.training import memory, pipeline
 from service.training.request import TrainRequest
 
 logger = logging.getLogger(__name__)
@@ -83,6 +83,8 @@ class Jobs:
 
     async def require_room(self, n_bytes: int, model: str, idempotency_key: str | None) -> None:
         """Refuse before the upload what `submit` would refuse after it."""
+        if allowed := self._limits.max_train_memory:  # what is spare may differ by the job's turn
+            memory.require_room_for_body(n_bytes, allowed)
         if not self._has_room(n_bytes):
             holds = partial(self._records.look_up, model, idempotency_key or "", None)
             if not (idempotency_key and isinstance(await asyncio.to_thread(holds), Job)):
@@ -118,7 +120,6 @@ class Jobs:
     def _submit(self, upload: Spool, request: TrainRequest, idempotency_key: str | None) -> Job:
         task = None
         try:
-            since = self._registry.prepare(request.model)
             job, claim = Job.new(request.model), None
             fingerprint = _fingerprint(upload, request) if idempotency_key else ""
             while task is None:
@@ -127,6 +128,8 @@ class Jobs:
                     if isinstance(found, Job):
                         return found
                     claim = found
+                # After the key, since a retry finds live the version that its first attempt made.
+                since = self._registry.prepare(request.model, request.expect_live)
                 if self._admit(job, claim, upload.size):
                     task = self._tasks[job.id] = _Task(job, upload, request, since, claim)
         finally:
@@ -201,14 +204,23 @@ class Jobs:
         self._claim_ending(task)
         request = task.request
         return self._registry.publish(
-            request.model, draft, promote=request.promote, since=task.since, job=task.job.id
+            request.model,
+            draft,
+            promote=request.promote,
+            since=task.since,
+            job=task.job.id,
+            expect_live=request.expect_live,
         )
 
     def _train(self, task: _Task) -> Draft:
         def show(progress: Progress) -> None:
             task.job.progress = progress
+            watch.begin(self._trainer.pid, task.upload.size)  # by now it has done its imports
 
         request = task.request
+        watch = memory.Watch(self._limits.max_train_memory, self._trainer.kill)
+        memory.require_room_for_body(task.upload.size, watch.allowed)
+        limits = self._limits.model_copy(update={"max_train_memory": watch.allowed})
         with task.lock:
             if task.job.done or self._stopping.is_set():
                 raise refusal("interrupted")
@@ -218,9 +230,10 @@ class Jobs:
         try:
             compared = request.promote == "if_better"
             live = self._registry.live_files(request.model) if compared else None
-            return self._trainer.call(
-                pipeline.run, task.upload, request, self._limits, live, progress=show
-            )
+            with watch:
+                return self._trainer.call(
+                    pipeline.run, task.upload, request, limits, live, progress=show
+                )
         finally:
             with task.lock:
                 task.training = False

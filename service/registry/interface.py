@@ -1,56 +1,71 @@
-"""What callers rely on that no error would tell them had changed."""
+"""What callers rely on in a version, and how another version would let them down."""
 
-import hashlib
-import json
-from typing import Self
+from dataclasses import dataclass
 
-from pydantic import BaseModel
-
+from model_core.errors import quote, quote_some
 from model_core.table import Label
 from service.columns import Layout
 from service.columns.labels import meaning_of
+from service.formats.raw import name_key
 
 
-class Interface(BaseModel, frozen=True):
-    """It is kept in the log, so lists are digests."""
+@dataclass(frozen=True)
+class Interface:
+    layout: Layout
+    classes: list[Label]
 
-    orders: dict[int, str] = {}  # the names in order, for each width of row read by position
-    date_order: str | None = None
-    meanings: str = ""  # of the classes, however they are written
-    classes: str = ""
-
-    @classmethod
-    def of(cls, layout: Layout, classes: list[Label]) -> Self:
-        orders = {
-            len(layout.positions): layout.positions,
-            sum(column.width for column in layout.columns): layout.names,
-        }
-        return cls(
-            orders={width: _digest(names) for width, names in orders.items() if names},
-            date_order=layout.date_order,
-            meanings=_digest(sorted(map(meaning_of, classes))),
-            classes=_digest(classes),
-        )
-
-    def surprise_after(self, live: Self, number: int) -> str | None:
+    def surprise_after(self, live: "Interface", number: int) -> str | None:
         """How the callers of a live version would be misled by this one."""
-        if any(live.orders.get(width, names) != names for width, names in self.orders.items()):
+        ours, theirs = self.layout, live.layout
+        if ours.target and theirs.target and name_key(ours.target) != name_key(theirs.target):
+            return (
+                f"It predicts {quote(ours.target)}, but live version {number} predicts "
+                f"{quote(theirs.target)}."
+            )
+        if any(live._orders.get(width, names) != names for width, names in self._orders.items()):
             return (
                 f"It takes as many inputs as live version {number}, but under other names or in "
                 "another order, so callers who send rows by position would be silently misread."
             )
-        if self.date_order and live.date_order not in (None, self.date_order):
+        if ours.date_order and theirs.date_order not in (None, ours.date_order):
             return (
-                f"It reads dates as {self.date_order} and live version {number} as "
-                f"{live.date_order}, so callers who send 01/02/2024 would be silently misread."
+                f"It reads dates as {ours.date_order} and live version {number} as "
+                f"{theirs.date_order}, so callers who send 01/02/2024 would be silently misread."
             )
-        if self.meanings == live.meanings and self.classes != live.classes:
+        kept = set(map(repr, self.classes))  # True and 1 are equal in Python
+        gone = [label for label in live.classes if repr(label) not in kept]
+        meanings = set(map(meaning_of, self.classes))
+        if lost := [label for label in gone if meaning_of(label) not in meanings]:
+            return (
+                f"It can never answer {quote_some(lost, len(lost), 20)}, as live version {number} "
+                f"can: it lacks {len(lost):,} of its {len(live.classes):,} classes."
+            )
+        if gone:
             return (
                 f"It has the classes of live version {number}, but writes them in another way, as "
                 'with "1.0" for 1, so callers who compare its answers would silently go wrong.'
             )
         return None
 
+    def demand_after(self, live: "Interface", number: int) -> str | None:
+        """Why this version would refuse a request that a live version answers."""
+        sent = {(name_key(column.name), column.width) for column in live.layout.columns}
+        new = [c.name for c in self.layout.columns if (name_key(c.name), c.width) not in sent]
+        if new:
+            return (
+                f"It needs the input {quote_some(new, len(new))}, which callers of live version "
+                f"{number} need not send."
+            )
+        if not live.layout.named and (width := max(live._orders)) not in self._orders:
+            return f"It does not take rows of {width:,} values, as live version {number} does."
+        return None
 
-def _digest(values: object) -> str:
-    return hashlib.sha256(json.dumps(values).encode()).hexdigest()
+    @property
+    def _orders(self) -> dict[int, list[str]]:
+        """The names in order, for each width of row that is read by position."""
+        layout = self.layout
+        orders = {
+            len(layout.positions): layout.positions,
+            sum(column.width for column in layout.columns): layout.names,
+        }
+        return {width: names for width, names in orders.items() if names}

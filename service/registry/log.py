@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from model_core.errors import InvalidData, quote
 from service.errors import Conflict
-from service.registry.interface import Interface
 from service.registry.store import Store
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
@@ -29,7 +28,6 @@ class Entry(BaseModel):
     chosen: bool = False  # and did so because someone asked, not by `promote=auto`
     reason: str | None = None  # why a published version did or did not go live
     checksum: str | None = None  # SHA-256 of a published version's manifest
-    interface: Interface = Interface()
     job: str | None = None
 
 
@@ -88,6 +86,16 @@ class ModelState:
     @property
     def history(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.action not in ("claim", "lost")]
+
+    def require_live(self, expected: int | None) -> None:
+        """0 expects no live version, and None expects nothing."""
+        if expected not in (None, self.live or 0):
+            found = f"version {self.live} is" if self.live else "no version is"
+            raise Conflict(
+                f"The request has expect_live={expected}, but {found} live in model "
+                f"{quote(self.name)}. Nothing was changed. Look at the model, then decide again.",
+                "live_version_differs",
+            )
 
     @property
     def next_key(self) -> str:

@@ -42,6 +42,10 @@ class Manifest(BaseModel):
         fields = from_json(text)
         return cls.model_validate(from_format_1(fields) if fields["format"] == 1 else fields)
 
+    @property
+    def interface(self) -> Interface:
+        return Interface(self.layout, self.report.classes)
+
 
 @dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
 class Version:
@@ -73,10 +77,10 @@ class Draft:
             model=meta,
             report=report,
         )
-        interface = Interface.of(layout, model.classes)
         text = manifest.model_dump_json(by_alias=True).encode()
         # Read back, so that what could not be loaded is never acknowledged.
-        return cls(text, npz.getvalue(), interface, Manifest.read(text).report)
+        stored = Manifest.read(text)
+        return cls(text, npz.getvalue(), stored.interface, stored.report)
 
     @property
     def checksum(self) -> str:
@@ -123,20 +127,21 @@ def write_files(store: Store, name: str, number: int, draft: Draft) -> None:
 
 
 def read_files(store: Store, state: ModelState, number: int) -> Files:
-    version = f"Version {number} of model {quote(state.name)}"
+    manifest, fields = _read_manifest(store, state, number)
+    arrays = _read(store, state, number, ARRAYS)
+    _verify(state, number, ARRAYS, arrays, fields["checksum"])
+    return Files(state.name, number, manifest, arrays)
 
-    def read(file: str) -> bytes:
-        return store.read(f"{state.name}/{number}/{file}") or b""
 
-    def verify(file: str, data: bytes, checksum: str | None) -> None:
-        if _sha256(data) != checksum:
-            raise Conflict(
-                f"{version} is damaged: {file} {'fails its checksum' if data else 'is missing'}. "
-                "Restore it from a backup, or promote another version.",
-                "damaged_version",
-            )
+def read_interface(store: Store, state: ModelState, number: int) -> Interface | None:
+    """None for a version that cannot be opened, and so has no callers to lose."""
+    with suppress(Conflict, ValueError):
+        return Manifest.read(_read_manifest(store, state, number)[0]).interface
+    return None
 
-    manifest, arrays = read(MANIFEST), read(ARRAYS)
+
+def _read_manifest(store: Store, state: ModelState, number: int) -> tuple[bytes, dict[str, Any]]:
+    manifest = _read(store, state, number, MANIFEST)
     try:
         fields = json.loads(manifest)
         stored_format = fields["format"]
@@ -144,13 +149,27 @@ def read_files(store: Store, state: ModelState, number: int) -> Files:
         fields, stored_format = {}, FORMAT  # the checksum will tell
     if stored_format not in (1, FORMAT):
         raise Conflict(
-            f"{version} is stored in format {quote(stored_format)}, and this release reads "
-            f"formats up to {FORMAT}. Upgrade softmax-service, or promote another version.",
+            f"Version {number} of model {quote(state.name)} is stored in format "
+            f"{quote(stored_format)}, and this release reads formats up to {FORMAT}. "
+            "Upgrade softmax-service, or promote another version.",
             "unsupported_format",
         )
-    verify(MANIFEST, manifest, state.versions[number].checksum)
-    verify(ARRAYS, arrays, fields["checksum"])
-    return Files(state.name, number, manifest, arrays)
+    _verify(state, number, MANIFEST, manifest, state.versions[number].checksum)
+    return manifest, fields
+
+
+def _read(store: Store, state: ModelState, number: int, file: str) -> bytes:
+    return store.read(f"{state.name}/{number}/{file}") or b""
+
+
+def _verify(state: ModelState, number: int, file: str, data: bytes, checksum: str | None) -> None:
+    if _sha256(data) != checksum:
+        raise Conflict(
+            f"Version {number} of model {quote(state.name)} is damaged: {file} "
+            f"{'fails its checksum' if data else 'is missing'}. "
+            "Restore it from a backup, or promote another version.",
+            "damaged_version",
+        )
 
 
 def _sha256(data: bytes) -> str:

@@ -1,13 +1,20 @@
 """Whether a new version goes live, and why."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
+from pydantic import Field
+
+from service.registry.interface import Interface
 from service.registry.log import ModelState
 from service.registry.manifest import Draft
 from service.registry.report import Evidence
 
 Promote: TypeAlias = Literal["auto", "true", "false", "if_better"]
+ExpectLive: TypeAlias = Annotated[
+    int | None,
+    Field(ge=0, lt=2**63, description="Answer 409 unless this version is live; 0 means none."),
+]
 
 
 @dataclass(frozen=True)
@@ -16,7 +23,14 @@ class Decision:
     reason: str
 
 
-def decide(promote: Promote, draft: Draft, number: int, state: ModelState, since: int) -> Decision:
+def decide(
+    promote: Promote,
+    draft: Draft,
+    number: int,
+    state: ModelState,
+    since: int,
+    live: Interface | None,
+) -> Decision:
     """`since` is the length that the log had when training was asked for."""
     if promote in ("true", "false"):
         return Decision(promote == "true", f"The request said promote={promote}.")
@@ -33,10 +47,12 @@ def decide(promote: Promote, draft: Draft, number: int, state: ModelState, since
     else:
         decision = Decision(True, "It is the newest version, and its fit converged.")
 
-    objection = _objection(draft, state, since) if decision.live else decision.reason
-    if objection:
+    objection = _objection(draft, state, since, live) if decision.live else decision.reason
+    demand = draft.interface.demand_after(live, state.live) if live and state.live else None
+    # Adding a column is a usual way to be better, and `if_better` shows that the caller has it.
+    if objection := objection or (demand if promote == "auto" else None):
         return Decision(False, f"{objection} To serve version {number} anyway, promote it.")
-    return decision
+    return Decision(True, f"{decision.reason} {demand}") if demand else decision
 
 
 def _weigh(evidence: Evidence | None, live: int | None) -> Decision:
@@ -56,9 +72,9 @@ def _weigh(evidence: Evidence | None, live: int | None) -> Decision:
     )
 
 
-def _objection(draft: Draft, state: ModelState, since: int) -> str | None:
+def _objection(draft: Draft, state: ModelState, since: int, live: Interface | None) -> str | None:
     if state.live is None:
         return None
     if any(entry.chosen for entry in state.entries[since:]):
         return "Someone promoted or rolled back a version while this one trained."
-    return draft.interface.surprise_after(state.versions[state.live].interface, state.live)
+    return draft.interface.surprise_after(live, state.live) if live else None

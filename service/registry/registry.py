@@ -10,7 +10,7 @@ from model_core.errors import InvalidData, SoftmaxError, did_you_mean, quote, qu
 from service.errors import Conflict, NotFound, Unavailable
 from service.limits import MIB
 from service.registry.log import Entry, Log, ModelState, check_spelling, is_name
-from service.registry.manifest import Draft, Files, Version, read_files, write_files
+from service.registry.manifest import Draft, Files, Version, read_files, read_interface, write_files
 from service.registry.promotion import Promote, decide
 from service.registry.report import VersionReport
 from service.registry.serving import Serving, WouldBlock
@@ -70,9 +70,10 @@ class Registry:
     def has(self, name: str, number: int) -> bool:
         return number in self._log.read(name).versions
 
-    def prepare(self, name: str) -> int:
+    def prepare(self, name: str, expect_live: int | None = None) -> int:
         """Check, before training, that the name can be used. Returns `since` for `publish`."""
         state = self._log.verify(name)
+        state.require_live(expect_live)
         if not state.entries:
             check_spelling(name, folders := self._folders())
             if name in folders and not self.store.list(name) and self._is_file(name):
@@ -90,10 +91,11 @@ class Registry:
         promote: Promote = "auto",
         since: int | None = None,
         job: str | None = None,
+        expect_live: int | None = None,
     ) -> VersionReport:
         """Claim a number, write the files, then log them: only that last step shows a version."""
         since = self.prepare(name) if since is None else since
-        number = self._claim(name)
+        number = self._claim(name, expect_live)
         write_files(self.store, name, number, draft)
 
         def entry(state: ModelState) -> Entry:
@@ -102,7 +104,9 @@ class Registry:
                     f"The files of model {quote(name)} were removed during the save. Train again.",
                     "store_unavailable",
                 )
-            decision = decide(promote, draft, number, state, since)
+            state.require_live(expect_live)
+            live = read_interface(self.store, state, state.live) if state.live else None
+            decision = decide(promote, draft, number, state, since, live)
             return Entry(
                 action="publish",
                 model=name,
@@ -111,22 +115,27 @@ class Registry:
                 chosen=decision.live and promote != "auto",
                 reason=decision.reason,
                 checksum=draft.checksum,
-                interface=draft.interface,
                 job=job,
             )
 
-        return VersionReport.of(self._change(name, entry), number, draft.report)
+        try:
+            return VersionReport.of(self._change(name, entry), number, draft.report)
+        except Conflict:
+            self.store.delete(f"{name}/{number}")
+            raise
 
-    def promote(self, name: str, number: int) -> ModelState:
+    def promote(self, name: str, number: int, expect_live: int | None = None) -> ModelState:
         def entry(state: ModelState) -> Entry:
+            self._existing(state).require_live(expect_live)
             read_files(self.store, state, self._find(state, number))  # damage never goes live
             return Entry(action="promote", model=name, version=number, live=True, chosen=True)
 
         return self._change(name, entry)
 
-    def rollback(self, name: str) -> ModelState:
+    def rollback(self, name: str, expect_live: int | None = None) -> ModelState:
         def entry(state: ModelState) -> Entry:
-            if (number := self._existing(state).previous_live) is None:
+            self._existing(state).require_live(expect_live)
+            if (number := state.previous_live) is None:
                 raise Conflict(
                     f"Model {quote(name)} has no earlier live version to return to. "
                     "Promote the version that you want.",
@@ -162,8 +171,9 @@ class Registry:
         for number in numbers:
             self.store.delete(f"{name}/{number}")
 
-    def _claim(self, name: str) -> int:
+    def _claim(self, name: str, expect_live: int | None) -> int:
         def entry(state: ModelState) -> Entry:
+            state.require_live(expect_live)
             # Folders count too, so that files whose log was lost are never overwritten.
             number = max(state.last_number, *self._stored_numbers(name), 0) + 1
             return Entry(action="claim", model=name, version=number)

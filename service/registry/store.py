@@ -58,10 +58,7 @@ class DiskStore:
         self._root = root.absolute()
         self._drafts = self._root / ".drafts"
         self._syncers = ThreadPoolExecutor(6, thread_name_prefix="fsync")
-        with suppress(OSError):  # the folder may be read-only, or not there yet
-            for draft in self._drafts.iterdir():
-                if draft.stat().st_mtime < time.time() - ABANDONED_AFTER:
-                    draft.unlink()
+        self._is_swept = False
 
     def create(self, key: str, data: bytes, *, durable: bool = True) -> bool:
         path = self._root / key
@@ -119,6 +116,12 @@ class DiskStore:
     def _draft(self, destination: Path, data: bytes) -> Iterator[Path]:
         for folder in self._drafts, destination.parent:
             folder.mkdir(parents=True, exist_ok=True)
+        if not self._is_swept:  # at the first write, so that a reader changes nothing
+            self._is_swept = True
+            with suppress(OSError):
+                for old in self._drafts.iterdir():
+                    if old.stat().st_mtime < time.time() - ABANDONED_AFTER:
+                        old.unlink()
         draft = self._drafts / uuid.uuid4().hex
         try:
             draft.write_bytes(data)

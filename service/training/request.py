@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
 
 from model_core.options import TrainOptions
 from service.columns import ColumnOptions
-from service.registry.promotion import Promote
+from service.registry.promotion import ExpectLive, Promote
 
 # The library's options, as a model. `validate` becomes `validate_`, as pydantic has that name.
 _SHAPING: dict[str, Any] = {
@@ -22,6 +22,7 @@ class TrainRequest(create_model("Shaping", **_SHAPING), ColumnOptions):  # type:
     promote: Promote = Field(
         "auto", description="Whether the version goes live. `if_better` needs `validation` rows."
     )
+    expect_live: ExpectLive = None
     wait: bool = Field(True, description="If false, answer 202 at once, with the job to follow.")
 
     @field_validator("promote", mode="before")

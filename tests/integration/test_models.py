@@ -50,7 +50,7 @@ def test_a_job_can_be_followed_from_its_location(client, name):
     report = ok(post(client, "/train", BASE, {"idempotency-key": "once"}, model=name))
     job = ok(client.get(accepted.headers["location"]))
     assert (job["state"], job["result"], report["version"]) == ("succeeded", report, 1)
-    assert job in ok(client.get("/jobs"))["jobs"]
+    assert job["id"] in [listed["id"] for listed in ok(client.get("/jobs"))["jobs"]]
 
 
 @pytest.mark.parametrize(

@@ -148,3 +148,20 @@ def test_a_file_in_the_store_is_no_model(server, client, name):
     assert (
         refusal(post(client, "/train", BASE, model=f"{name}.md"), 422)["code"] == "bad_model_name"
     )
+
+
+def test_expect_live_refuses_a_change_to_a_model_that_has_moved(client, name):
+    def differs(reply):
+        return refusal(reply, 409)["code"] == "live_version_differs"
+
+    once = {"idempotency-key": "k"}
+    first = ok(post(client, "/train", BASE, once, model=name, expect_live=0))
+    assert ok(post(client, "/train", BASE, once, model=name, expect_live=0)) == first
+    assert differs(post(client, "/train", BASE, model=name, expect_live=0, wait=False))
+    assert calls.train(client, name, expect_live=1)["version"] == 2
+
+    rollback, promote = f"/models/{name}/rollback", f"/models/{name}/promote"
+    assert ok(client.post(rollback, params={"expect_live": 2}))["live_version"] == 1
+    assert differs(client.post(rollback, json={"expect_live": 2}))
+    assert differs(client.post(promote, json={"version": 2, "expect_live": 2}))
+    assert ok(client.post(promote, json={"version": 2, "expect_live": 1}))["live_version"] == 2

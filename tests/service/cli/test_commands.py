@@ -56,6 +56,8 @@ def test_models_promote_and_rollback(softmax, client, name):
     assert [name, "1", "2"] in words(softmax("models"))
     assert softmax("promote", name, 2).stdout == f"{name} version 2 is live.\n"
     assert [line[0] for line in words(softmax("models", name)) if "live" in line] == ["2"]
+    for command in ("rollback", name), ("promote", name, 1), ("train", FILE, "-m", name):
+        assert "expect_live=1" in softmax(*command, "--expect-live", 1, exit=1).stderr
     assert json.loads(softmax("rollback", name, "--json").stdout)["live_version"] == 1
 
 

@@ -1,9 +1,13 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss
 
 from model_core.errors import InvalidData
+from service.errors import Conflict
 from tests.support.drafts import draft, train
 
 
@@ -38,7 +42,7 @@ def test_another_automatic_promotion_is_not_a_choice(registry):
 
 
 @pytest.mark.parametrize(
-    ("names", "live"), [("ab", True), ("ba", False), ("ac", False), ("abc", True)]
+    ("names", "live"), [("ab", True), ("ba", False), ("ac", False), ("a", True)]
 )
 def test_a_version_that_would_silently_misread_callers_is_held_back(registry, names, live):
     registry.publish("m", draft(names="ab"))
@@ -50,7 +54,7 @@ def test_a_version_that_would_silently_misread_callers_is_held_back(registry, na
     ("day", "labels", "live"),
     [
         ("25/12/2023", [0, 1], True),
-        ("2023-12-25", ["no", "yes"], True),
+        ("2023-12-25", [0, 1], True),
         ("12/25/2023", [0, 1], False),
         ("25/12/2023", ["0.0", "1.0"], False),
     ],
@@ -66,6 +70,64 @@ def test_a_change_of_date_order_or_of_how_labels_are_written_is_held_back(
     registry.publish("m", trained("25/12/2023", [0, 1]))
     report = registry.publish("m", trained(day, labels))
     assert (report.live, "silently" in report.reason) == (live, not live)
+
+
+def table(columns="x", labels="abc", target="y", **options):
+    rows = [
+        {name: (row * 7 + at) % 5 for at, name in enumerate(columns)} | {target: label}
+        for row, label in enumerate(labels * 4)
+    ]
+    return train({"rows": rows}, target=target, l2=1, **options)
+
+
+@pytest.mark.parametrize(
+    ("new", "named"),
+    [
+        ({"labels": "abcd"}, None),
+        ({"columns": "xzw", "ignore": ["w"]}, None),
+        ({"columns": "z"}, None),
+        ({"target": "Y"}, None),
+        ({"labels": "ad"}, "'b', 'c'"),
+        ({"columns": "xzw"}, "'w'"),
+        ({"target": "plan"}, "'plan'"),
+    ],
+)
+def test_a_version_that_would_break_callers_is_held_back_by_name(registry, new, named):
+    registry.publish("m", table("xz"))
+    report = registry.publish("m", table(**{"columns": "xz"} | new))
+    assert report.live == (named is None)
+    assert (named or "") in report.reason
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_callers_who_have_only_positions_keep_their_width(registry, width):
+    def matrix(width):
+        return train({"X": np.eye(6)[:, :width].tolist(), "y": [0, 1] * 3}, l2=1)
+
+    registry.publish("m", matrix(2))
+    assert not registry.publish("m", matrix(width)).live
+
+
+def test_the_guards_know_a_live_version_of_format_1(registry, location):
+    shutil.copytree(Path(__file__).parent / "format_1/tickets", location / "tickets")
+    target = registry.load("tickets").layout.target
+    report = registry.publish("tickets", table(labels=["billing", "login"], target=target))
+    assert (report.live, "'other'" in report.reason) == (False, True)
+
+
+def test_a_damaged_live_version_is_replaced(registry):
+    registry.publish("m", draft())
+    registry.store.put("m/1/manifest.json", b"{")
+    assert registry.publish("m", draft()).live
+
+
+def test_an_expectation_that_fails_during_the_save_leaves_nothing(registry, monkeypatch):
+    for _ in range(2):
+        registry.publish("m", draft())
+    monkeypatch.setattr(registry.store, "sync", lambda *keys: registry.rollback("m"))
+    with pytest.raises(Conflict, match="expect_live=2"):
+        registry.publish("m", draft(), expect_live=2)
+    assert sorted(registry.store.list("m")) == ["1", "2", "log"]
 
 
 X, Y = load_iris(return_X_y=True)

@@ -59,7 +59,7 @@ def test_old_drafts_of_a_crashed_process_are_removed_and_fresh_ones_kept(tmp_pat
     for name in "old", "fresh":
         (drafts / name).touch()
     os.utime(drafts / "old", (0, 0))
-    DiskStore(tmp_path)
+    DiskStore(tmp_path).put("key", b"")
     assert [draft.name for draft in drafts.iterdir()] == ["fresh"]
 
 

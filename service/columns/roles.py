@@ -20,6 +20,7 @@ class ColumnOptions(ReadOptions):
         description="Types that replace the inferred ones, each as `zip:category`, or as a map. "
         "The types are number, category, text, date and vector.",
     )
+    id: str | None = Field(None, description="A column that names the rows. It is never an input.")
     missing: Literal["impute", "drop"] = Field(
         "impute", description="Fill gaps in and flag them, or train on complete rows only."
     )

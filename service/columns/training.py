@@ -13,11 +13,13 @@ from model_core.notices import Notice
 from model_core.table import Column, ColumnType, Dataset, Schema, Table
 from service.columns import inference, keys, labelled, labels, names, spellings
 from service.columns.aside import read_aside
+from service.columns.cells import read_text
 from service.columns.inference import Finding
 from service.columns.layout import Layout
 from service.columns.reader import Reader
 from service.columns.roles import ColumnOptions
 from service.formats import RawMatrix, RawTable
+from service.formats.raw import Cells, as_list
 
 MAX_SPELLINGS = 20_000  # past this, levels that occur once are pooled, however they are spelt
 
@@ -32,6 +34,12 @@ class TrainingData:
         int  # those with no label, totals, repeated headers, and incomplete ones if missing=drop
     )
     source: dict[str, Any]  # the format, and how it was read
+    ids: Cells | None = None  # the column that the option id names, with no row dropped
+
+    def id_of(self, row_number: int) -> str | None:
+        """The id of a row, as the caller counts rows."""
+        cells = [None] if self.ids is None else as_list(self.ids[row_number - 1 : row_number])
+        return read_text(cells[0]) or None
 
 
 def read_training(
@@ -39,6 +47,8 @@ def read_training(
 ) -> TrainingData:
     if isinstance(data, RawMatrix):
         labelled.refuse_weight_column(options.weight)
+        if options.id is not None:
+            raise InvalidData("The option id needs named rows or a file, not X.", "invalid_option")
         (table, target, weight), notices = labelled.beside(data), list[Notice]()
     else:
         keys.refuse_misspelt(data, {*options.ignore, *options.types, *(options.features or ())})
@@ -75,7 +85,10 @@ def read_training(
     columns = [{"name": name, "type": f.type, "reason": f.reason} for name, f in findings.items()]
     notation = layout.model_dump(include={"decimal", "date_order"}, exclude_none=True)
     n_dropped = len(data) - len(dataset)
-    return TrainingData(dataset, layout, columns, notices, n_dropped, data.source | notation)
+    ids = None
+    if isinstance(data, RawTable) and options.id is not None:
+        ids = data.columns[names.find(options.id, data.columns, "id")]
+    return TrainingData(dataset, layout, columns, notices, n_dropped, data.source | notation, ids)
 
 
 def _read_matrix(
@@ -168,17 +181,19 @@ def _find_types(
     wanted = {names.find(name, present, "features") for name in options.features or ()}
     ignored = {names.find(name, present, "ignore") for name in options.ignore}
     types = {names.find(name, present, "types"): kind for name, kind in options.types.items()}
-    if clash := sorted(wanted & (ignored | reserved)):
+    ids = set() if options.id is None else {names.find(options.id, present, "id")}
+    if clash := sorted(wanted & (ignored | reserved | ids) | ids & reserved):
         raise InvalidData(
-            f"The option features names {quote_some(clash, len(clash))}, which is also the target, "
-            "the weight or ignored. Give each column one role.",
+            f"Column {quote_some(clash, len(clash))} is named by two of the options features, "
+            "target, weight, id and ignore. Give each column one role.",
             "invalid_option",
         )
     findings, inputs = {}, []
     for name in (name for name in present if name not in reserved):
         findings[name] = Finding("ignored", "not named by the option features")
-        if name in ignored:
-            findings[name] = Finding("ignored", "named by the option ignore")
+        if name in ids or name in ignored:
+            option = "id" if name in ids else "ignore"
+            findings[name] = Finding("ignored", f"named by the option {option}")
         elif options.features is None or name in wanted:
             inputs.append(name)
 

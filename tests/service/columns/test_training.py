@@ -335,3 +335,26 @@ def test_y_is_taken_exactly_but_near_twins_get_a_warning(train):
     training = train({"X": [[1], [2], [3], [4]], "y": ["Gentoo", " Gentoo", "a", "A"]})
     assert len(training.dataset.classes) == 4
     assert said(training) == [("similar_classes", "y")]
+
+
+def test_an_id_names_rows_and_is_never_an_input(train):
+    file = file_of(Code=["007", "", "3.5", "9"], y=["a", "b", "", "b"])
+    training = train(file, id="code")
+    assert training.layout.names == ["other"]
+    assert [training.id_of(row) for row in (1, 2, 4)] == ["007", None, "9"]
+    assert train(file).id_of(1) is None
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "code"),
+    [
+        (file_of(code=[1, 2]), {"id": "y"}, "invalid_option"),
+        (file_of(code=[1, 2]), {"id": "code", "features": ["code"]}, "invalid_option"),
+        (file_of(code=[1, 2]), {"id": "kode"}, "unknown_column"),
+        (BASE, {"id": "x0"}, "invalid_option"),
+    ],
+)
+def test_an_id_that_cannot_be_one_is_refused(train, data, options, code):
+    with pytest.raises(InvalidData) as refusal:
+        train(data, **options)
+    assert refusal.value.code == code

@@ -7,10 +7,12 @@ from scipy.special import stdtrit
 
 from model_core.arrays import Vector
 from model_core.errors import InvalidData, quote_some
-from model_core.judging.metrics import Outcomes, summarise
+from model_core.features.encoded import Notes
+from model_core.judging.metrics import Outcomes, evidence_of, summarise
 from model_core.model import Model
 from model_core.notices import Notice
 from model_core.reports import Comparison, Difference, Disagreement, Metrics
+from model_core.softmax import softmax
 from model_core.table import Dataset, Label, are_counts
 
 _MOST_DISAGREEMENTS = 1000
@@ -77,9 +79,7 @@ def _fingerprints(model: Model, rows: Dataset) -> Vector:
     """One number for each row, which differs if any of its inputs does."""
     mix = np.random.default_rng(0).normal(size=(len(model.weights), 1))
     probe = replace(model, classes=[0], weights=mix * model.encoders.scales[:, None])
-    pieces = np.array_split(np.arange(len(rows)), len(rows) // 10_000 + 1)
-    prints = [probe.logits(rows.table.take(piece))[0][:, 0] for piece in pieces]
-    return np.concatenate(prints).round(9)
+    return probe.logits(rows.table)[0][:, 0].round(9)
 
 
 def _require_same_rows(first: Dataset, second: Dataset) -> None:
@@ -99,9 +99,17 @@ def _judge(model: Model, rows: Dataset) -> tuple[Outcomes, Metrics, list[Notice]
     positions: dict[Label, int] = {label: k for k, label in enumerate(model.classes)}
     translation = np.array([positions.setdefault(label, len(positions)) for label in rows.classes])
     labels = list(positions)
-    probabilities, notices = model.score(rows.table)
-    outcomes = Outcomes.of(probabilities, translation[rows.targets], rows.weights)
-    metrics = summarise(outcomes, probabilities, labels, model.class_shares, "given rows")
+    actual, notes, parts, end = translation[rows.targets], Notes(), [], 0
+    for block in map(softmax, model.blocks(rows.table, notes)):
+        start, end = end, end + len(block)
+        parts.append(Outcomes.of(block, actual[start:end], np.ones(len(block))))
+    outcomes = replace(
+        Outcomes.join(parts), weights=rows.weights, evidence=evidence_of(rows.weights)
+    )
+    # Ranking needs every probability again, and scoring twice is cheaper than holding them all.
+    again = [block] if len(parts) == 1 else map(softmax, model.blocks(rows.table, Notes()))
+    metrics = summarise(outcomes, again, labels, model.class_shares, "given rows")
+    notices = notes.notices(rows.table)
     if metrics.unknown_labels:
         unknown = labels[len(model.classes) :]
         message = (

@@ -1,5 +1,6 @@
 """A trained model: encoders, θ and classes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -20,6 +21,7 @@ from model_core.reports import CurvePoint
 from model_core.softmax import softmax
 from model_core.table import Column, Label, Schema, Table
 
+_BLOCK_VALUES = 1 << 21
 _BYTES_PER_FEATURE = 300  # of names and look-up tables
 
 
@@ -66,35 +68,59 @@ class Model:
     def weights_by_encoder(self) -> list[tuple[Encoder, Matrix]]:
         return [(e, self.weights[span]) for e, span in self.encoders.parts if e.width]
 
+    @cached_property
+    def row_cost(self) -> int:
+        return self.encoders.row_cost
+
+    @cached_property
+    def block_rows(self) -> int:
+        """The rows that are scored at once, so that memory never grows as rows × the model."""
+        widths = (encoder.row_cost for encoder, _ in self.weights_by_encoder)
+        return max(_BLOCK_VALUES // max(len(self.classes), 1, *widths), 1)
+
+    def blocks(self, table: Table, notes: Notes) -> Iterable[Matrix]:
+        """Finite logits, (n_rows, n_classes), a block of rows at a time."""
+        if (n_rows := len(table)) <= (step := self.block_rows):
+            return (self._logits(table, table, 0, notes),)
+        return (
+            self._logits(table, table.take(np.arange(at, min(at + step, n_rows))), at, notes)
+            for at in range(0, n_rows, step)
+        )
+
     @np.errstate(over="ignore", invalid="ignore")
-    def logits(self, table: Table) -> tuple[Matrix, list[Notice]]:
-        """Finite logits, (n_rows, n_classes), and notices about the rows."""
-        notes, logits = Notes(), self._origin_as_row
+    def _logits(self, table: Table, block: Table, start: int, notes: Notes) -> Matrix:
+        notes.start, logits = start, self._origin_as_row
         for encoder, weights in self.weights_by_encoder:
-            product = encoder.encode(table, notes).dot(weights)
+            product = encoder.encode(block, notes).dot(weights)
             logits = np.add(product, logits, product)
         if not self.weights_by_encoder:
-            logits = logits.repeat(len(table), axis=0)
+            logits = logits.repeat(len(block), axis=0)
         # A finite sum of squares also means that no difference of two logits overflows.
         if not np.vdot(logits, logits) < np.inf:
-            row = int(np.argmax(np.nan_to_num(np.abs(logits), nan=np.inf).max(axis=1)))
+            row = start + int(np.argmax(np.nan_to_num(np.abs(logits), nan=np.inf).max(axis=1)))
             raise InvalidData(
                 f"Row {table.row_number(row)} has values too large to score. Check its units.",
                 "value_too_large",
             )
-        return logits, notes.notices(table)
+        return logits
+
+    def logits(self, table: Table) -> tuple[Matrix, list[Notice]]:
+        """The logits of all the rows, and notices about them."""
+        notes = Notes()
+        return _joined(*self.blocks(table, notes)), notes.notices(table)
 
     def score(self, table: Table) -> tuple[Matrix, list[Notice]]:
         """Probabilities, (n_rows, n_classes), and notices about the rows."""
-        logits, notices = self.logits(table)
-        return softmax(logits), notices
+        notes = Notes()
+        return _joined(*map(softmax, self.blocks(table, notes))), notes.notices(table)
 
     def predict_proba(self, X: ArrayLike) -> Matrix:
         """Probabilities for a plain matrix, in the order of `classes`."""
         return self.score(Table.of_matrix(X, self.schema))[0]
 
     def predict(self, X: ArrayLike) -> list[Label]:
-        return [self.classes[best] for best in self.predict_proba(X).argmax(axis=1)]
+        blocks = map(softmax, self.blocks(Table.of_matrix(X, self.schema), Notes()))
+        return [self.classes[best] for block in blocks for best in block.argmax(axis=1).tolist()]
 
     def state(self) -> tuple[State, Arrays]:
         """The whole model, as a short JSON document and arrays of numbers."""
@@ -124,3 +150,7 @@ class Model:
             [CurvePoint(*point) for point in state["curve"]],
             state["class_bounds"],
         )
+
+
+def _joined(first: Matrix, *rest: Matrix) -> Matrix:
+    return np.concatenate([first, *rest]) if rest else first

@@ -1,7 +1,6 @@
 """What an encoder produces: its features' values, and notes on doubtful rows."""
 
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +9,8 @@ from scipy.sparse import csr_array
 from model_core.arrays import Indices, Mask, Matrix, Vector
 from model_core.notices import MOST_NAMED_ROWS, Notice
 from model_core.table import Table
+
+_MOST_NOTICES = 20
 
 
 @dataclass(frozen=True)
@@ -45,21 +46,25 @@ class Notes:
     """Rows whose answer deserves a warning."""
 
     def __init__(self) -> None:
-        self._found: dict[tuple[str, str], Mask] = {}
+        self.start = 0  # of the block of rows that is being encoded
+        self._found: dict[tuple[str, str], list[Indices]] = {}
 
     def add(self, column: str, doubt: str, rows: Mask) -> None:
         """`doubt` is a key of `notices.DOUBTS`."""
         if rows.any():
-            self._found[column, doubt] = rows | self._found.get((column, doubt), False)
+            found = self._found.setdefault((column, doubt), [])
+            if found or len(self._found) <= _MOST_NOTICES:  # the rest are only counted
+                found.append(self.start + np.flatnonzero(rows))
 
-    def notices(self, table: Table, most: int = 20) -> list[Notice]:
+    def notices(self, table: Table) -> list[Notice]:
         notices = [*table.notices]
-        for (column, doubt), mask in islice(self._found.items(), most):
-            rows = np.flatnonzero(mask)
+        for (column, doubt), found in self._found.items():
+            if not found:
+                message = (
+                    f"There are {len(self._found) - _MOST_NOTICES:,} more warnings like these."
+                )
+                return [*notices, Notice("more_notices", message)]
+            rows = np.unique(np.concatenate(found)) if len(found) > 1 else found[0]
             first = list(map(table.row_number, rows[:MOST_NAMED_ROWS]))
             notices.append(Notice.of_doubt(doubt, column, first, len(rows)))
-        if (n_more := len(self._found) - most) > 0:
-            notices.append(
-                Notice("more_notices", f"There are {n_more:,} more warnings like these.")
-            )
         return notices

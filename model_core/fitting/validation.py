@@ -35,7 +35,7 @@ def validate(trial: Trial | None, examples: Examples) -> Validation:
     method = "holdout" if len(trial.folds) == 1 else f"{len(trial.folds)}-fold"
     method += f", {plan.option}" if plan.column else ""
     probabilities = _probabilities(trial)
-    metrics = summarise(outcomes, probabilities, dataset.classes, examples.class_shares, method)
+    metrics = summarise(outcomes, [probabilities], dataset.classes, examples.class_shares, method)
     curve = metrics.precision_coverage
     bounds = class_bounds(
         curve,

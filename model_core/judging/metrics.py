@@ -1,11 +1,12 @@
 """How good probabilities are. Held-out rows and a caller's own rows are judged by the same code."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
 
-from model_core.arrays import Indices, Mask, Matrix, Vector
+from model_core.arrays import Indices, Matrix, Vector
 from model_core.judging.abstaining import precision_coverage
 from model_core.reports import CalibrationBin, ClassMetrics, ConfusionCell, Metrics
 from model_core.table import Label, are_counts
@@ -21,6 +22,7 @@ class Outcomes:
     actual: Indices  # past the model's classes for a label that it lacks
     predicted: Indices
     confidence: Vector
+    own: Vector  # the probability of the actual class
     log_loss: Vector
     brier: Vector
     weights: Vector
@@ -36,10 +38,11 @@ class Outcomes:
             actual,
             predicted,
             probabilities[rows, predicted].astype(float),
+            own,
             -np.log(own.clip(_LEAST_PROBABILITY, 1)),
             np.maximum(np.einsum("nk,nk->n", probabilities, probabilities) - 2 * own + 1, 0),
             weights,
-            weights if are_counts(weights) else effective_rows(weights),
+            evidence_of(weights),
         )
 
     @classmethod
@@ -57,6 +60,10 @@ class Outcomes:
         return correct
 
 
+def evidence_of(weights: Vector) -> Vector:
+    return weights if are_counts(weights) else effective_rows(weights)
+
+
 def effective_rows(weights: Vector) -> Vector:
     """The weights, scaled to add up to Kish's effective sample size."""
     shares = weights / weights.sum()
@@ -65,11 +72,15 @@ def effective_rows(weights: Vector) -> Vector:
 
 
 def summarise(
-    outcomes: Outcomes, probabilities: Matrix, labels: list[Label], baseline: Vector, method: str
+    outcomes: Outcomes,
+    probabilities: Iterable[Matrix],
+    labels: list[Label],
+    baseline: Vector,
+    method: str,
 ) -> Metrics:
     """`labels` are the model's classes, then any that only the rows have.
 
-    `baseline` is what the model would answer if it had no inputs.
+    `probabilities` come in blocks of rows. `baseline` is the model's answer if it had no inputs.
     """
     weights, correct = outcomes.weights, outcomes.correct
     known = outcomes.actual < len(baseline)
@@ -97,50 +108,75 @@ def summarise(
 
 
 def _per_class(
-    outcomes: Outcomes, probabilities: Matrix, labels: list[Label]
+    outcomes: Outcomes, probabilities: Iterable[Matrix], labels: list[Label]
 ) -> list[ClassMetrics]:
     weights, total = outcomes.weights, float(outcomes.weights.sum())
     support = np.bincount(outcomes.actual, weights, len(labels)).tolist()
     answered = np.bincount(outcomes.predicted, weights, len(labels)).tolist()
     hits = np.bincount(outcomes.actual, weights * outcomes.correct, len(labels)).tolist()
-    entries = []
-    for k, (label, rows, answers, right) in enumerate(
-        zip(labels, support, answered, hits, strict=True)
-    ):
-        scores = probabilities[:, k].astype(float) if k < probabilities.shape[1] else None
-        auc, average_precision = _ranking(scores, outcomes.actual == k, weights / total)
-        entries.append(
-            ClassMetrics(
-                label,
-                rows,
-                precision=right / answers if answers else None,
-                recall=right / rows if rows else None,
-                auc=auc,
-                average_precision=average_precision,
-                share=rows / total,
-                mean_probability=0.0 if scores is None else float(weights @ scores) / total,
-            )
+    shares, sums, start = weights / total, np.zeros(len(labels)), 0
+    rankings = [_Ranking(outcomes, shares, k) for k in range(len(labels))]
+    for block in probabilities:
+        rows, start = slice(start, start + len(block)), start + len(block)
+        sums[: block.shape[1]] += shares[rows] @ block
+        for ranking, scores in zip(rankings, block.T, strict=False):
+            ranking.add(scores.astype(float), outcomes.actual[rows], shares[rows])
+    return [
+        ClassMetrics(
+            label,
+            support[k],
+            precision=hits[k] / answered[k] if answered[k] else None,
+            recall=hits[k] / support[k] if support[k] else None,
+            auc=rankings[k].auc(),
+            average_precision=rankings[k].average_precision(),
+            share=support[k] / total,
+            mean_probability=float(sums[k]),
         )
-    return entries
+        for k, label in enumerate(labels)
+    ]
 
 
-def _ranking(
-    scores: Vector | None, is_own: Mask, weights: Vector
-) -> tuple[float, float] | tuple[None, None]:
-    """The area under the ROC curve, and the average precision, of one class against the rest."""
-    if scores is None or not weights[is_own].any() or not (n_others := weights[~is_own].sum()):
-        return None, None
-    # Only the class's own scores are sorted. With many classes, most others lie below them all.
-    is_own = is_own & (weights > 0)
-    levels, positions = np.unique(scores[is_own], return_inverse=True)
-    own = np.bincount(positions, weights[is_own])
-    rivals = np.flatnonzero((scores >= levels[0]) & ~is_own)
-    reached = np.searchsorted(levels, scores[rivals], side="right") - 1
-    ties = np.bincount(reached, weights[rivals] * (scores[rivals] == levels[reached]), len(levels))
-    false = np.cumsum(np.bincount(reached, weights[rivals], len(levels))[::-1])[::-1]
-    true = np.cumsum(own[::-1])[::-1]
-    auc = 1 - own @ (false - ties / 2) / (true[0] * n_others)
-    return float(auc), float(own @ (true / (true + false)) / true[0])
+class _Ranking:
+    """How one class's probability ranks its own rows among the rest, which come in blocks.
+
+    Only its own rows' scores are sorted. With many classes, most others lie below them all.
+    """
+
+    def __init__(self, outcomes: Outcomes, weights: Vector, k: int) -> None:
+        rows = np.flatnonzero(outcomes.actual == k)
+        rows = rows[weights[rows] > 0]
+        self._levels, positions = np.unique(outcomes.own[rows], return_inverse=True)
+        self._own = np.bincount(positions, weights[rows]).astype(float)
+        self._k, self._others = k, 0.0
+        self._reached, self._tied = np.zeros((2, len(self._levels)))
+
+    def add(self, scores: Vector, actual: Indices, weights: Vector) -> None:
+        if n_levels := len(levels := self._levels):
+            is_other = actual != self._k
+            rivals = np.flatnonzero((scores >= levels[0]) & is_other)
+            scores, rival_weights = scores[rivals], weights[rivals]
+            reached = np.searchsorted(levels, scores, side="right") - 1
+            self._reached += np.bincount(reached, rival_weights, n_levels)
+            self._tied += np.bincount(
+                reached, rival_weights * (scores == levels[reached]), n_levels
+            )
+            self._others += float(weights @ is_other)
+
+    def auc(self) -> float | None:
+        above = _from_the_top(self._reached) - self._tied / 2
+        return (
+            float(1 - self._own @ above / (self._own.sum() * self._others))
+            if self._others
+            else None
+        )
+
+    def average_precision(self) -> float | None:
+        true, false = _from_the_top(self._own), _from_the_top(self._reached)
+        return float(self._own @ (true / (true + false)) / true[0]) if self._others else None
+
+
+def _from_the_top(weights: Vector) -> Vector:
+    return np.cumsum(weights[::-1])[::-1]
 
 
 def _confusion(outcomes: Outcomes, labels: list[Label]) -> list[ConfusionCell]:

@@ -10,7 +10,7 @@ from model_core.table import Column
 from service.api import examples, tensors
 from service.api.models import Name, Number
 from service.api.parameters import Options, VersionOptions
-from service.api.scoring import score, tally
+from service.api.scoring import every_class, score
 from service.api.tensors import InferenceRequest, Output, Tensor, WantedOutput
 from service.formats import Upload, decompress
 from service.registry import Registry
@@ -89,13 +89,14 @@ def infer(upload: Upload, call: Call, place: Place) -> Reply:
     classes, wanted = version.model.classes, request.outputs or ALL_OUTPUTS
     numbers = len(classes) * sum(output.name == "predict_proba" for output in wanted)
     rows = tensors.as_rows(arrays, version.layout)
-    probabilities, notices = score(rows, version, options, place, numbers=numbers, labels=1)
+    keep = every_class if numbers else lambda probabilities: ()
+    scores = score(rows, version, options, place, keep, numbers=numbers, labels=1)
 
-    winners, label_type = probabilities.argmax(axis=1), LABEL_TYPES[type(classes[0])]
+    notices, label_type = scores.notices, LABEL_TYPES[type(classes[0])]
     labels = np.array(classes, dtype=tensors.DTYPES.get(label_type, object))
     values = {
-        "predict": (label_type, labels[winners]),
-        "predict_proba": ("FP64", probabilities),
+        "predict": (label_type, labels[scores.winners]),
+        "predict_proba": ("FP64", scores.kept[0] if numbers else np.empty(0)),
         "classes": (label_type, labels),
     }
     binary = parameters.get("binary_data_output")
@@ -111,9 +112,7 @@ def infer(upload: Upload, call: Call, place: Place) -> Reply:
     body, json_length = tensors.write_reply(
         document | ({} if request.id is None else {"id": request.id}), outputs
     )
-    reply = Reply(
-        body, model=version.name, version=version.number, predicted=tally(winners, classes)
-    )
+    reply = Reply(body, model=version.name, version=version.number, tally=scores.tally(classes))
     if json_length:
         reply.media_type, reply.headers = BINARY, [(tensors.HEADER, b"%d" % json_length)]
     return reply

@@ -1,5 +1,6 @@
 """`/predict` and `/predict_proba`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from model_core.table import Label, label_text
 from service.api import examples
 from service.api.parameters import LayoutOptions, PredictOptions, ProbabilityOptions, RowOptions
 from service.api.schemas import Predictions, Probabilities, VersionLayout
-from service.api.scoring import read_request, score, tally
+from service.api.scoring import Kept, every_class, read_request, score
 from service.formats import MatrixData, RowsData, Upload, write_csv
 from service.registry import Version
 from service.server.exchange import JSON, Reply
@@ -46,9 +47,10 @@ def predict(upload: Upload, call: Call, place: Place) -> Reply:
     (threshold, raised), k = _thresholds(version, options), min(options.top_k or 0, len(classes))
     if kind == NPY and (k or threshold is not None):
         raise _not_for_npy()
-    probabilities, notices = score(data, version, options, place, numbers=1 + k, labels=1 + k)
+    scores = score(data, version, options, place, partial(_best, k), numbers=1 + k, labels=1 + k)
 
-    winners, confidence = probabilities.argmax(axis=1), np.maximum.reduce(probabilities, axis=1)
+    winners, confidence, notices = scores.winners, scores.confidence, scores.notices
+    top = _top(scores.kept, classes)
     labels: list[Label | None] = [classes[winner] for winner in winners.tolist()]
     fields: dict[str, Any] = {"predictions": labels, "confidence": confidence}
     if threshold is not None:
@@ -61,13 +63,13 @@ def predict(upload: Upload, call: Call, place: Place) -> Reply:
         for row in np.flatnonzero(confidence < least[winners]).tolist():
             labels[row] = None
     if kind == JSON:
-        reply = json_reply(version, fields | _top(probabilities, classes, k), notices)
+        reply = json_reply(version, fields | top, notices)
     elif kind == CSV:
         columns = {"prediction": labels, "confidence": confidence}
-        reply = file_reply(version, _csv(columns, _top(probabilities, classes, k)), CSV, notices)
+        reply = file_reply(version, _csv(columns, top), CSV, notices)
     else:
         reply = file_reply(version, write_npy(np.array(classes)[winners]), NPY, notices)
-    reply.predicted = tally(winners, classes)
+    reply.tally = scores.tally(classes)
     return reply
 
 
@@ -88,14 +90,14 @@ def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
     k = min(options.top_k, len(classes)) if options.top_k else 0
     if kind == NPY and k:
         raise _not_for_npy()
-    probabilities, notices = score(
-        data, version, options, place, numbers=k or len(classes), labels=k
-    )
+    keep = partial(_best, k) if k else every_class
+    scores = score(data, version, options, place, keep, numbers=k or len(classes), labels=k)
+    probabilities, notices = scores.kept[-1], scores.notices
 
     if kind == NPY:
         reply = file_reply(version, write_npy(probabilities), NPY, notices)
     elif k:
-        top = _top(probabilities, classes, k)
+        top = _top(scores.kept, classes)
         reply = (
             json_reply(version, top, notices)
             if kind == JSON
@@ -106,7 +108,7 @@ def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
     else:
         header = list(map(label_text, classes))
         reply = file_reply(version, write_csv(header, list(probabilities.T)), CSV, notices)
-    reply.predicted = tally(probabilities.argmax(axis=1), classes)
+    reply.tally = scores.tally(classes)
     return reply
 
 
@@ -129,15 +131,25 @@ def _thresholds(version: Version, options: PredictOptions) -> tuple[float | None
     return max(threshold, options.min_confidence or 0), raised
 
 
-def _top(probabilities: Matrix, classes: list[Label], k: int) -> dict[str, Any]:
+def _best(k: int, probabilities: Matrix) -> Kept:
+    """The positions of each row's k most probable classes, and their probabilities."""
     if not k:
+        return ()
+    if len(probabilities) > 10 and 8 * k < probabilities.shape[1] and k <= 40:  # beats sorting
+        rest, order = probabilities.copy(), np.empty((len(probabilities), k), np.intp)
+        for rank in range(k):
+            order[:, rank] = rest.argmax(axis=1)
+            rest[np.arange(len(rest)), order[:, rank]] = -1
+    else:  # a stable sort breaks ties as argmax does
+        order = np.argsort(-probabilities, axis=1, kind="stable")[:, :k].copy()
+    return order, np.ascontiguousarray(np.take_along_axis(probabilities, order, axis=1))
+
+
+def _top(best: Kept, classes: list[Label]) -> dict[str, Any]:
+    if not best:
         return {}
-    # A stable sort breaks ties as argmax does.
-    order = np.argsort(-probabilities, axis=1, kind="stable")[:, :k]
-    return {
-        "top_classes": np.array(classes, dtype=object)[order].tolist(),
-        "top_probabilities": np.ascontiguousarray(np.take_along_axis(probabilities, order, axis=1)),
-    }
+    labels = np.array(classes, dtype=object)[best[0]].tolist()
+    return {"top_classes": labels, "top_probabilities": best[1]}
 
 
 def _csv(columns: dict[str, Any], top: dict[str, Any]) -> bytes:

@@ -1,23 +1,31 @@
 """The path that every route and protocol shares: decode, find the version, parse, score."""
 
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from model_core.arrays import Indices, Matrix
+from model_core.arrays import Indices, Matrix, Vector
 from model_core.errors import InvalidData
+from model_core.features.encoded import Notes
 from model_core.notices import Notice
+from model_core.softmax import softmax
 from model_core.table import Label, Table
 from service.api.parameters import RowOptions
 from service.columns import parse
 from service.formats import RawMatrix, RawTable, Upload, decode
+from service.monitoring.metrics import Tally
 from service.registry import Version
 from service.server.query import combine, from_query
 from service.server.scheduler import Call, Place
 
 Given = TypeVar("Given", bound=RowOptions)
+Kept: TypeAlias = Sequence[NDArray[Any]]  # each has a row for each row
 
 LABEL_CHARACTERS = 20  # a label counts as one value of a reply for each this many
+VALUES_PER_EFFORT, COLUMN_EFFORT = 8, 200
 
 
 def read_request(
@@ -36,27 +44,63 @@ def read_rows(data: RawTable | RawMatrix, version: Version, options: RowOptions)
     return parse(data, version.layout, options, absent=options.absent, model=title(version))
 
 
+@dataclass(slots=True)
+class Scores:
+    winners: Indices
+    confidence: Vector
+    kept: Kept
+    notices: list[Notice]
+
+    def tally(self, classes: list[Label]) -> Tally:
+        return Tally.of(classes, self.winners, self.confidence, self.notices)
+
+
 def score(
     data: RawTable | RawMatrix,
     version: Version,
     options: RowOptions,
     place: Place,
+    keep: Callable[[Matrix], Kept],
     *,
     numbers: int,
     labels: int,
-) -> tuple[Matrix, list[Notice]]:
-    """Probabilities and notices, for a reply with this many numbers and labels in each row."""
-    n_rows, classes = len(data), version.model.classes
+) -> Scores:
+    """For a reply with this many numbers and labels in each row.
+
+    Probabilities come in blocks of rows, and `keep` takes from each what the reply needs.
+    """
+    n_rows, model = len(data), version.model
     if labels and n_rows > 1:
-        labels *= label_size(classes)
-    place.admit(reply_values=n_rows * (numbers + labels), effort=n_rows * (len(classes) + labels))
-    return version.model.score(read_rows(data, version, options))
+        labels *= label_size(model.classes)
+    place.admit(
+        reply_values=n_rows * (numbers + labels),
+        effort=n_rows * (len(model.classes) + labels),
+        width_effort=width_effort(n_rows, version, options),
+    )
+    table, notes, parts = read_rows(data, version, options), Notes(), []
+    for probabilities in map(softmax, model.blocks(table, notes)):
+        winners = probabilities.argmax(axis=1)
+        places = (
+            winners
+            if n_rows == 1
+            else winners + np.arange(0, probabilities.size, len(model.classes))
+        )
+        parts.append((winners, probabilities.take(places), *keep(probabilities)))
+    winners, confidence, *kept = (
+        parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    )
+    return Scores(winners, confidence, kept, notes.notices(table))
 
 
-def tally(winners: Indices, classes: list[Label]) -> dict[Label, int]:
-    if len(winners) == 1:
-        return {classes[winners.item()]: 1}
-    return {classes[k]: rows for k, rows in enumerate(np.bincount(winners).tolist()) if rows}
+def every_class(probabilities: Matrix) -> Kept:
+    return (probabilities,)
+
+
+def width_effort(n_rows: int, version: Version, options: RowOptions) -> int:
+    """Of what a short body hides: the features that it becomes, and columns that it leaves out."""
+    imputed = len(version.layout.columns) if options.absent == "impute" else 0
+    encoded = n_rows * version.model.row_cost // VALUES_PER_EFFORT
+    return encoded + imputed * (n_rows + COLUMN_EFFORT)
 
 
 def label_size(labels: list[Label] | list[str]) -> int:

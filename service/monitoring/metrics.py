@@ -3,19 +3,47 @@
 import os
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from typing import Self, TypeAlias
 
+import numpy as np
 from prometheus_client import Metric, generate_latest
 
+from model_core.arrays import Indices, Vector
+from model_core.notices import Notice
 from model_core.table import Label, label_text
 from service.monitoring.counters import Counters, Key
 
-BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0, 600.0)
+Buckets: TypeAlias = dict[Key, dict[int, float]]
+
+SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0, 600.0)
+CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 MAX_VERSIONS = 500  # labelled by each worker; later ones share one label
 MAX_CLASSES = 10_000  # over all the labelled versions
 OTHER = "(other)"
+
+
+@dataclass(slots=True)
+class Tally:
+    """What is counted of one request's predictions."""
+
+    rows_by_class: Iterable[tuple[Label, int]]
+    rows_by_confidence: Iterable[tuple[int, int]]  # by bucket
+    confidence: float  # summed over the rows
+    notices: Sequence[Notice]
+
+    @classmethod
+    def of(
+        cls, classes: list[Label], winners: Indices, confidence: Vector, notices: Sequence[Notice]
+    ) -> Self:
+        if len(winners) == 1:  # the usual request, in a tenth of the time
+            only: float = confidence.item()
+            bucket = bisect_left(CONFIDENCES, only)
+            return cls(((classes[winners.item()], 1),), ((bucket, 1),), only, notices)
+        by_class = [(classes[k], rows) for k, rows in _counts(winners)]
+        by_bucket = _counts(np.searchsorted(CONFIDENCES, confidence))
+        return cls(by_class, by_bucket, float(confidence.sum()), notices)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -24,7 +52,7 @@ class Served:
 
     model: str = ""
     version: int | None = None
-    predicted: Mapping[Label, int] | None = None  # rows by most probable class
+    tally: Tally | None = None
 
 
 class Metrics:
@@ -40,12 +68,18 @@ class Metrics:
     def count_request(self, route: str, status: int, seconds: float, reply: Served | None) -> None:
         add = self._counters.add
         model, version = self._labels(reply) if reply and reply.version else ("", "")
-        add(("requests", route, model, version, status, bisect_left(BUCKETS, seconds)), 1)
+        add(("requests", route, model, version, status, bisect_left(SECONDS, seconds)), 1)
         add(("seconds", route, model, version), seconds)
-        if reply and reply.predicted:
-            for label, rows in reply.predicted.items():
+        if tally := reply and reply.tally:
+            for label, rows in tally.rows_by_class:
                 seen = model, version, label
                 add(self._classes.get(seen) or self._class_key(*seen), rows)
+            for bucket, rows in tally.rows_by_confidence:
+                add(("confident", model, version, bucket), rows)
+            add(("confidence", model, version), tally.confidence)
+            for notice in tally.notices:
+                add(("warnings", model, version, notice.code), 1)
+                add(("warned_rows", model, version, notice.code), notice.count)
 
     def count_job(self, state: str) -> None:
         self._counters.add(("jobs", state), 1)
@@ -59,14 +93,16 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         sums: dict[str, dict[Key, float]] = defaultdict(lambda: defaultdict(float))
-        buckets: dict[Key, list[float]] = defaultdict(lambda: [0.0] * (len(BUCKETS) + 1))
+        durations: Buckets = defaultdict(lambda: defaultdict(float))
+        confidences: Buckets = defaultdict(lambda: defaultdict(float))
         sums["jobs"] |= {(state,): 0 for state in ("succeeded", "failed", "cancelled")}
         for key, value in self._counters.totals().items():
             kind, labels = str(key[0]), key[1:]
             if kind == "requests":
                 labels, bucket = labels[:-1], int(labels[-1])
-                buckets[labels[:-1]][bucket] += value
-            elif kind == "predictions":
+                durations[labels[:-1]][bucket] += value
+            elif kind == "confident":
+                confidences[labels[:-1]][int(labels[-1])] += value
                 sums["rows"][labels[:-1]] += value
             sums[kind][labels] += value
 
@@ -75,6 +111,8 @@ class Metrics:
             ("requests", (*where, "status"), "Requests answered."),
             ("rows", where[1:], "Rows predicted."),
             ("predictions", (*where[1:], "class"), "Rows by their most probable class."),
+            ("warnings", (*where[1:], "code"), "Warnings given with predictions."),
+            ("warned_rows", (*where[1:], "code"), "Rows that those warnings concern."),
             ("jobs", ("state",), "Training jobs that ended."),
         ):
             counter = Metric(f"softmax_{kind}", text, "counter")
@@ -83,13 +121,9 @@ class Metrics:
             yield counter
 
         latency = Metric("softmax_request_duration_seconds", "Time to answer.", "histogram")
-        for labels, counts in buckets.items():
-            named = _named(where, labels)
-            for bound, count in zip((*BUCKETS, "+Inf"), accumulate(counts), strict=True):
-                latency.add_sample(f"{latency.name}_bucket", named | {"le": str(bound)}, count)
-            latency.add_sample(f"{latency.name}_count", named, sum(counts))
-            latency.add_sample(f"{latency.name}_sum", named, sums["seconds"][labels])
-        yield latency
+        yield _histogram(latency, where, SECONDS, durations, sums["seconds"])
+        confidence = Metric("softmax_confidence", "Rows by their top probability.", "histogram")
+        yield _histogram(confidence, where[1:], CONFIDENCES, confidences, sums["confidence"])
 
         gauge = Metric("softmax_jobs_unfinished", "Training jobs queued or running.", "gauge")
         alive = (count for (pid,), count in sums["unfinished"].items() if _is_alive(int(pid)))
@@ -110,6 +144,27 @@ class Metrics:
         return self._classes.setdefault(
             (model, version, label), ("predictions", model, version, text)
         )
+
+
+def _counts(positions: Indices) -> list[tuple[int, int]]:
+    return [(at, count) for at, count in enumerate(np.bincount(positions).tolist()) if count]
+
+
+def _histogram(
+    metric: Metric,
+    names: tuple[str, ...],
+    bounds: Sequence[float],
+    buckets: Buckets,
+    sums: dict[Key, float],
+) -> Metric:
+    for labels, counts in buckets.items():
+        named, total = _named(names, labels), 0.0
+        for bucket, bound in enumerate((*bounds, "+Inf")):
+            total += counts[bucket]
+            metric.add_sample(f"{metric.name}_bucket", named | {"le": str(bound)}, total)
+        metric.add_sample(f"{metric.name}_count", named, total)
+        metric.add_sample(f"{metric.name}_sum", named, sums[labels])
+    return metric
 
 
 def _named(names: tuple[str, ...], labels: Key) -> dict[str, str]:

@@ -65,7 +65,8 @@ class Place:
         """The most bytes that a body may unpack to here."""
         return int(min(call.max_bytes, self.max_bytes))
 
-    def admit(self, *, reply_values: int, effort: int) -> None:
+    def admit(self, *, reply_values: int, effort: int, width_effort: int = 0) -> None:
+        """`width_effort` moves work to a later place, and never has it refused."""
         limit = self.max_reply_values
         if reply_values > limit or effort > EFFORT_PER_REPLY_VALUE * limit:
             raise TooLarge(
@@ -74,7 +75,7 @@ class Place:
                 "SOFTMAX_MAX_REPLY_VALUES.",
                 "reply_too_large",
             )
-        if effort > self.max_effort:
+        if effort + width_effort > self.max_effort:
             raise TooHeavy
 
 

@@ -22,6 +22,15 @@ def digits(client):
     return train(client, "digits", npz(X=X, y=Y), l2=1, validate=False)["model"]
 
 
+def test_the_best_of_many_classes_come_in_the_order_of_a_stable_sort(client, name):
+    labels = np.arange(120) // 2
+    train(client, name, {"X": (labels[:, None] // 3).tolist(), "y": labels.tolist()}, l2=1)
+    rows = {"X": np.arange(20)[:, None].tolist()}
+    order = np.argsort(-probabilities(client, name, rows), axis=1, kind="stable")
+    best = ok(post(client, "/predict", rows, model=name, top_k=4))["top_classes"]
+    assert best == order[:, :4].tolist()
+
+
 def test_digits_are_served_from_the_store_also_after_a_restart(start_server):
     server = start_server(plain_uvicorn=True)
     created = post(server.client, "/train", {"X": X[::2].tolist(), "y": Y[::2].tolist()})

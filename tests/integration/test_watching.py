@@ -2,12 +2,14 @@
 
 import json
 import re
+from functools import partial
 
 import httpx
+import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.calls import PENGUIN, ok, post, refusal, train
+from tests.support.calls import PENGUIN, PENGUINS, ok, post, refusal, train
 
 
 def total(text, name, **labels):
@@ -41,6 +43,23 @@ def test_any_worker_gives_the_sums_of_all(start_server, plain_uvicorn):
         assert total(text, "softmax_predictions_total", **version, **{"class": "b"}) == sent
         assert total(text, "softmax_jobs_total", state="succeeded") == 1
         assert total(text, "softmax_jobs_unfinished") == 0
+
+
+def test_confidence_and_warnings_are_counted_by_row(client, name):
+    train(client, name, PENGUINS, target="species", l2=30)
+    odd = [PENGUIN | {"island": "Atlantis", "bill_length_mm": length} for length in range(32, 52)]
+    confidence = np.concatenate(
+        [
+            ok(post(client, "/predict", {"rows": rows}, model=name))["confidence"]
+            for rows in ([PENGUIN], odd[:1], odd)
+        ]
+    )
+    counted = partial(total, client.get("/metrics").text, model=name)
+    for bound in "0.5", "0.7", "0.9", "+Inf":
+        assert counted("softmax_confidence_bucket", le=bound) == sum(confidence <= float(bound))
+    assert counted("softmax_confidence_sum") == pytest.approx(confidence.sum())
+    assert counted("softmax_warnings_total", code="unseen") == 2
+    assert counted("softmax_warned_rows_total", code="unseen") == 21
 
 
 def test_callers_cannot_invent_labels(client):

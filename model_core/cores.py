@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
@@ -31,6 +31,19 @@ def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     # The context carries NumPy's error state.
     others = [_threads().submit(copy_context().run, function, item) for item in items[1:]]
     return [function(items[0]), *(future.result() for future in others)]
+
+
+def in_threads(function: Callable[..., Result], *arguments: Sequence[Any]) -> list[Result]:
+    """Like `map`. Each core takes the next item when it has finished its last."""
+    items = list(zip(*arguments, strict=True))
+    waiting, results = iter(enumerate(items)), {}
+
+    def work(_: int) -> None:
+        for position, item in waiting:
+            results[position] = function(*item)
+
+    side_by_side(work, range(min(len(items), available_cores())))
+    return [results[position] for position in range(len(items))]
 
 
 @cache

@@ -19,8 +19,10 @@ from pydantic import (
 from pydantic.dataclasses import dataclass
 
 from model_core.errors import InvalidData, did_you_mean, quote
+from model_core.table import Schema
 
 SolverName: TypeAlias = Literal["auto", "gd", "sgd"]
+Form: TypeAlias = Literal["linear", "curves", "pairs"]
 WeightKind: TypeAlias = Literal["count", "survey"]
 NonNegative: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -54,6 +56,12 @@ def _check_split(split: str) -> str:
 
 @dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
 class TrainOptions:
+    form: Literal["auto", Form] | None = Field(
+        None,
+        description="`curves` adds a learned curve for each number, and `pairs` also interactions "
+        "of two columns. `auto` takes the simplest that held-out rows support. The default is "
+        "`auto` for a table, and `linear` for `X` or where other options say which model is meant.",
+    )
     l2: NonNegative | Literal["auto"] = Field(
         "auto", description="The weight decay λ, or `auto` to choose it by held-out log-loss."
     )
@@ -89,6 +97,15 @@ class TrainOptions:
         description="`count`: a weight of 2, or a repeated row, is two observations. `survey`: "
         "each row is one, and standard errors are sandwich estimates.",
     )
+
+    def form_for(self, schema: Schema) -> Literal["auto", Form]:
+        """A caller who fixes the objective or the solver means the model of the textbooks."""
+        is_free = self.l2 == self.solver == "auto" and self.standardize and self.fit_intercept
+        if self.l2 == 0 and self.form not in (None, "linear"):
+            raise InvalidData(
+                f"form={self.form} needs a penalty. Leave out l2=0, or form.", "invalid_option"
+            )
+        return self.form or ("linear" if schema.named and is_free else "linear")  # noqa: RUF034
 
     @model_validator(mode="wrap")
     @classmethod

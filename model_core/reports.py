@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from model_core.notices import Notice
-from model_core.options import SolverName, WeightKind
+from model_core.options import Form, SolverName, WeightKind
 from model_core.table import Label
 
 Stop: TypeAlias = Literal["converged", "iteration_limit", "stalled", "separated"]
@@ -81,7 +81,16 @@ class SearchPoint:
 
 
 @dataclass(frozen=True)
+class FormStep:
+    form: Form
+    log_loss: float  # on held-out rows
+    gain: float  # over the last form that was kept
+    kept: bool
+
+
+@dataclass(frozen=True)
 class FitReport:
+    form: Form
     solver: SolverName
     l2: float
     converged: bool
@@ -102,6 +111,7 @@ class Report:
     fit: FitReport
     metrics: Metrics | None  # from held-out rows
     search: list[SearchPoint]
+    forms: list[FormStep]
     constant_columns: list[str]  # these have no effect
     notices: list[Notice]
 
@@ -152,6 +162,12 @@ class Contribution:
 
 
 @dataclass(frozen=True)
+class PairContribution:
+    columns: tuple[str, ...]
+    log_odds: float  # already in the columns' contributions, in equal shares
+
+
+@dataclass(frozen=True)
 class Explanation:
     """`baseline` plus the contributions is `log_odds`, of `prediction` over `against`."""
 
@@ -160,6 +176,7 @@ class Explanation:
     log_odds: float
     baseline: float
     contributions: list[Contribution]  # strongest first
+    pairs: list[PairContribution]  # the strongest, first
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,19 @@ from model_core.features.categories import CategoryEncoder
 from model_core.features.encoder import Encoder, State
 from model_core.features.encoders import Encoders
 from model_core.features.numbers import NumberEncoder, TrendEncoder
+from model_core.features.products import ProductEncoder
 from model_core.features.text import TextEncoder
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 FORMAT = 2
-_KINDS: list[type[Encoder]] = [NumberEncoder, TrendEncoder, CategoryEncoder, TextEncoder]
+_KINDS: list[type[Encoder]] = [
+    NumberEncoder,
+    TrendEncoder,
+    CategoryEncoder,
+    TextEncoder,
+    ProductEncoder,
+]
 
 
 def state_of(encoders: Encoders) -> State:

@@ -16,7 +16,7 @@ class Feature(NamedTuple):
 
     column: str  # the caller's column that it comes from
     term: str  # its name in replies
-    kind: Literal["intercept", "number", "gap", "level", "word", "fragment"]
+    kind: Literal["intercept", "number", "gap", "level", "word", "fragment", "curve", "pair"]
     group: str = ""  # the column, or the part of one, such as `signup.month`
     level: str = ""
 
@@ -73,11 +73,10 @@ class Encoder(Protocol):
 
     def contributions(
         self, table: Table, weights: Matrix, winners: Indices, rivals: Indices
-    ) -> dict[str, Vector]:
-        """Each column's part in each row's log-odds of its winner over its rival."""
-        (column,), rows = self.columns, np.arange(len(table))
-        logits = self.encode(table).dot(weights)
-        return {column: logits[rows, winners] - logits[rows, rivals]}
+    ) -> dict[tuple[str, ...], Vector]:
+        """Each row's log-odds of its winner over its rival, by the columns that they come from."""
+        logits, rows = self.encode(table).dot(weights), np.arange(len(table))
+        return {tuple(self.columns): logits[rows, winners] - logits[rows, rivals]}
 
     def words(
         self, table: Table, weights: Matrix, winners: Indices, rivals: Indices

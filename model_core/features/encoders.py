@@ -1,6 +1,6 @@
 """From a table to features: all of a model's encoders, side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Self
@@ -59,6 +59,9 @@ class Encoders:
             [category for category in categories if category.width >= widest] + texts,
             intercept,
         )
+
+    def with_dense(self, encoder: Encoder) -> Self:
+        return replace(self, dense=[*self.dense, encoder])
 
     @cached_property
     def parts(self) -> list[tuple[Encoder, slice]]:

@@ -124,7 +124,7 @@ class NumberEncoder(Encoder):
     @cached_property
     def features(self) -> list[Feature]:
         inputs = zip(self.owners, self.terms, strict=True)
-        numbers = [Feature(column, term, "number", column) for column, term in inputs]
+        numbers = [Feature(column, term, "number", term) for column, term in inputs]
         gappy = (self.owners[position] for position in self.gappy)
         return numbers + [Feature(name, f"{name} is missing", "gap", name) for name in gappy]
 
@@ -155,12 +155,12 @@ class NumberEncoder(Encoder):
 
     def contributions(
         self, table: Table, weights: Matrix, winners: Indices, rivals: Indices
-    ) -> dict[str, Vector]:
+    ) -> dict[tuple[str, ...], Vector]:
         effects = self.encode(table).T * (weights[:, winners] - weights[:, rivals])
         totals = {column: effects[span].sum(axis=0) for column, span in self._spans.items()}
         for position, effect in zip(self.gappy, effects[len(self.terms) :], strict=True):
             totals[self.owners[position]] += effect
-        return totals
+        return {(column,): total for column, total in totals.items()}
 
     def inputs(self) -> dict[str, dict[str, Any]]:
         return {

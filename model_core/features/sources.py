@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from model_core.arrays import Vector
 from model_core.features import dates
-from model_core.table import Categories, Table
+from model_core.table import Categories, Schema, Table
 
 TREND = "days"
 
@@ -26,3 +26,15 @@ class Source(NamedTuple):
         if self.part:
             return dates.CYCLES[self.part](table.dates[self.column])
         return table.categories[self.column]
+
+
+def sources_of(schema: Schema) -> dict[Source, bool]:
+    """Every single number or category that the columns give, and whether it is a number."""
+    sources = {}
+    for column in schema.columns:
+        if column.type == "date":
+            sources[Source(column.name, TREND)] = True
+            sources |= {Source(column.name, cycle): False for cycle in dates.CYCLES}
+        elif column.type in ("number", "category"):
+            sources[Source(column.name)] = column.type == "number"
+    return sources

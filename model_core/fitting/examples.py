@@ -19,6 +19,7 @@ from model_core.table import Dataset
 
 _HOLDOUT_FROM_ROWS = 5000  # and only when the work is large: a fifth of fewer is too noisy
 _HOLDOUT_FROM_WORK = 5e7  # entries of X × (classes + 6)
+_WORK_OF_FORMS = 25  # curves and pairs multiply it by about this
 _HOLDOUT_FROM_BYTES = 2e8  # of θ and X over all folds, whatever the number of rows
 
 
@@ -44,8 +45,12 @@ class Examples(ABC):
         if options.split not in ("auto", "random"):
             self.plan = Plan.named(options.split, self.dataset)
 
+    def at_hand(self) -> "Examples":
+        """Those that are in this process: all, or a sample. Curves and pairs are found in them."""
+        return self
+
     @abstractmethod
-    def folds(self, encoders: Encoders) -> list[Fold]:
+    def folds(self, encoders: Encoders, *, for_form: bool = False) -> list[Fold]:
         """Several folds, one holdout, or none if no row can be held out."""
 
     @abstractmethod
@@ -61,13 +66,13 @@ class LocalExamples(Examples):
         super().__init__(dataset, census, options)
         self.n_copies = self.repeats.n_copies
 
-    def folds(self, encoders: Encoders) -> list[Fold]:
+    def folds(self, encoders: Encoders, *, for_form: bool = False) -> list[Fold]:
         if self._options.split == "auto":
             self._tighten_plan(encoders)
         if self.plan.kind == "random":
             self.notices += self.repeats.notices()
         n_folds, n_wanted, n_threads = N_FOLDS, N_FOLDS, 1
-        if self._is_large(encoders):
+        if self._is_large(encoders, for_form):
             n_folds = max(N_FOLDS, self.n_rows // MOST_HELD_OUT)
             n_wanted, n_threads = 1, available_cores()
         splits = self.plan.splits(self.dataset, n_folds, n_wanted, self._options.seed)
@@ -90,11 +95,12 @@ class LocalExamples(Examples):
             # with the id no input, keeping them together takes nothing from the model.
             self.plan = plans[0]
 
-    def _is_large(self, encoders: Encoders) -> bool:
+    def _is_large(self, encoders: Encoders, for_form: bool) -> bool:
         n_classes, n_values = len(self.class_shares), encoders.n_values(self.dataset.table)
         if N_FOLDS * 4 * (n_values + 4 * encoders.width * n_classes) > _HOLDOUT_FROM_BYTES:
             return True
-        return self.n_rows >= _HOLDOUT_FROM_ROWS and n_values * (n_classes + 6) > _HOLDOUT_FROM_WORK
+        work = n_values * (n_classes + 6) * (_WORK_OF_FORMS if for_form else 1)
+        return self.n_rows >= _HOLDOUT_FROM_ROWS and work > _HOLDOUT_FROM_WORK
 
     def _fold(self, split: Split, n_threads: int) -> Fold:
         dataset, rows = self.dataset, split.held_rows

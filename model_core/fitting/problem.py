@@ -1,12 +1,13 @@
 """Encoded training rows, ready to be fitted at any λ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from model_core.arrays import Matrix, Vector
+from model_core.arrays import Indices, Matrix, Vector
 from model_core.features import Encoders
+from model_core.features.encoder import Encoder
 from model_core.loss.block import Block
 from model_core.loss.objective import Objective
 from model_core.loss.penalty import Penalty
@@ -21,6 +22,7 @@ class Problem:
     rows: Rows
     unit: float  # weights and λ are divided by this, so that any scale of them suits float32
     block: Block | None = None  # the same rows in one piece, if they are in this process
+    n_threads: int = 1
 
     @classmethod
     def of(
@@ -38,7 +40,15 @@ class Problem:
         design = encoders.design(dataset.table, rows, np.float64 if precise else np.float32)
         unit = float(weights[kept].mean())
         block = Block(design, dataset.targets[kept], weights[kept] / unit)
-        return cls(encoders, LocalRows(block, len(dataset.classes), n_threads), unit, block)
+        return cls(
+            encoders, LocalRows(block, len(dataset.classes), n_threads), unit, block, n_threads
+        )
+
+    def widened(self, encoder: Encoder, table: Table, rows: Indices) -> "Problem":
+        assert self.block
+        block = widen(self.block, encoder, table, rows)
+        local = LocalRows(block, self.rows.shape.n_classes, self.n_threads)
+        return Problem(self.encoders.with_dense(encoder), local, self.unit, block, self.n_threads)
 
     def objective(self, l2: float | Vector) -> Objective:
         """`l2` is one strength, or one for each feature."""
@@ -50,7 +60,10 @@ class Problem:
         start = np.zeros((self.encoders.width, theta.shape[1]), theta.dtype)
         known = {feature: row for row, feature in enumerate(fitted_with.features)}
         rows = np.array([known.get(feature, -1) for feature in self.encoders.features])
-        start[rows >= 0] = theta[rows[rows >= 0]]
+        scales, found = self.encoders.scales, (rows >= 0) & (self.encoders.scales > 0)
+        start[found] = (
+            theta[rows[found]] * (fitted_with.scales[rows[found]] / scales[found])[:, None]
+        )
         return start
 
 
@@ -65,6 +78,15 @@ class WeightRange(NamedTuple):
     def of(cls, weights: Vector) -> Self:
         weights = weights if weights.all() else weights[weights > 0]
         return cls(float(weights.min()), float(weights.mean()), float(weights.max()))
+
+
+def widen(block: Block, encoder: Encoder, table: Table, rows: Indices) -> Block:
+    """The block, which holds these rows of the table, with more dense features."""
+    old = block.design.dense
+    dense = np.zeros((len(old), old.shape[1] + encoder.width), old.dtype)
+    dense[:, : old.shape[1]] = old
+    encoder.fill(dense[:, old.shape[1] :], table, rows)
+    return replace(block, design=replace(block.design, dense=dense))
 
 
 def fit_encoders(table: Table, weights: Vector, options: TrainOptions) -> Encoders:

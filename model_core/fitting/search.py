@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from model_core.arrays import Matrix, Vector
-from model_core.cores import available_cores
-from model_core.fitting.problem import Problem
+from model_core.cores import in_threads
+from model_core.features.encoder import Encoder
+from model_core.fitting.problem import Problem, widen
 from model_core.fitting.splits import Split
 from model_core.judging.metrics import Outcomes
 from model_core.loss.block import Block
 from model_core.reports import Progress, SearchPoint
 from model_core.solvers import auto
 from model_core.solvers.result import Run
+from model_core.table import Table
 
 _STEP = math.sqrt(10)  # between neighbouring values of λ
 _MOST_STEPS = 14
@@ -23,8 +24,10 @@ _WORTHWHILE = 1e-3  # a smaller gain in log-loss, as a share of it, ends the sea
 # A few hundred rows with no mistake among them cannot show what overconfidence will cost. So each
 # tenfold cut in λ below the first guess must earn this much log-likelihood over all held-out rows.
 _PRICE_OF_BOLDNESS = 2.0
+# In log-likelihood too. Features that are no use gain this much at most once in e³ = 20 tries.
+_PRICE_OF_FEATURES = 3.0
 _LOOSE_TOL, _LOOSE_MAX_ITER = 1e-4, 100
-_WORTH_THREADS = 4e7  # of `Shape.pass_cost`; below it, the GIL and joblib's polling cost more
+_WORTH_THREADS = 4e7  # of `Shape.pass_cost`; below it, the GIL costs more
 _SCORED_LOGITS = 2**22
 _SPARE_VALUES = 2**23  # of the preconditioners that all folds keep between values of λ
 
@@ -35,17 +38,35 @@ class Fold:
     held_out: Block  # with the caller's weights, not the class weights
     evidence: Vector  # how many independent observations each held-out row is worth
     split: Split | None = None  # of the examples' dataset; None if that is only a sample
+    settled: Vector | None = None  # each feature's λ, and NaN where the search is to choose it
+
+    def widened(self, encoder: Encoder, table: Table, l2: float) -> "Fold":
+        """With the encoder's features too, whose λ alone is searched. The rest keep theirs."""
+        assert self.split
+        n_dense = self.training.encoders.n_dense
+        settled = np.insert(self._ridge(l2), n_dense, np.full(encoder.width, np.nan))
+        training = self.training.widened(encoder, table, self.split.training_rows)
+        held_out = widen(self.held_out, encoder, table, self.split.held_rows)
+        return replace(self, training=training, held_out=held_out, settled=settled)
+
+    def _ridge(self, l2: float) -> Vector:
+        if self.settled is None:
+            return np.full(self.training.encoders.width, l2)
+        return np.nan_to_num(self.settled, nan=l2)
 
     def fit(
         self, l2: float, start: Matrix | None, spare: auto.Spare, seed: int
     ) -> tuple[Matrix, Outcomes]:
-        objective = self.training.objective(l2)
+        objective = self.training.objective(self._ridge(l2))
         start = objective.null_model() if start is None else start
         run, rng = Run(_LOOSE_TOL, _LOOSE_MAX_ITER), np.random.default_rng(seed)
         with np.errstate(all="ignore"):
             theta = auto.minimise(objective, start, run, rng, prove=False, spare=spare).theta
-            parts = [Outcomes.of(p, b.targets, b.weights) for b, p in self.scored(theta)]
-        return theta, replace(Outcomes.join(parts), evidence=self.evidence)
+            return theta, self.outcomes(theta)
+
+    def outcomes(self, theta: Matrix) -> Outcomes:
+        parts = [Outcomes.of(p, b.targets, b.weights) for b, p in self.scored(theta)]
+        return replace(Outcomes.join(parts), evidence=self.evidence)
 
     def scored(self, theta: Matrix) -> Iterator[tuple[Block, Matrix]]:
         """The held-out rows a block at a time, with their probabilities, (n_rows, n_classes)."""
@@ -70,18 +91,17 @@ class Search:
 
     def __init__(
         self,
-        folds: list[Fold],
         class_weights: Vector,
         seed: int,
         progress: Callable[[Progress], None],
+        folds: list[Fold],
+        starts: list[Matrix] | None = None,
     ) -> None:
-        self._folds = folds
         self._class_weights = class_weights
         self._seed = seed
         self._progress = progress
-        is_worthwhile = folds[0].training.rows.shape.pass_cost > _WORTH_THREADS
-        n_threads = min(len(folds), available_cores()) if is_worthwhile else 1
-        self._parallel = Parallel(n_threads, require="sharedmem")
+        self._folds = folds
+        self._first_starts: Sequence[Matrix | None] = starts or [None] * len(folds)
         # Never shared: a loose fit that was steered by its held-out rows would flatter them.
         self._spares = [auto.Spare(_SPARE_VALUES // len(folds)) for _ in folds]
         self._kept: list[Trial] = []  # the best trial, then the latest others
@@ -92,21 +112,22 @@ class Search:
     def best_from(self, guess: float) -> Trial:
         """Walk the likelier way from `guess` for as long as that helps; or else the other way."""
         self._guess = guess
-        with self._parallel:
-            first = self.at(guess)
-            outcomes = first.outcomes
-            is_overconfident = bool(outcomes.weights @ (outcomes.confidence - outcomes.correct) > 0)
-            if not self._walk(first, upwards=is_overconfident):
-                self._walk(first, upwards=not is_overconfident)
-            if between := self._between_neighbours(self._kept[0]):
-                self.at(between)
+        first = self.at(guess)
+        outcomes = first.outcomes
+        is_overconfident = bool(outcomes.weights @ (outcomes.confidence - outcomes.correct) > 0)
+        if not self._walk(first, upwards=is_overconfident):
+            self._walk(first, upwards=not is_overconfident)
+        if between := self._between_neighbours(self._kept[0]):
+            self.at(between)
         return self._kept[0]
 
     def at(self, l2: float) -> Trial:
-        fits = self._parallel(
-            delayed(fold.fit)(l2, start, spare, self._seed)
-            for fold, start, spare in zip(self._folds, self._starts(l2), self._spares, strict=True)
-        )
+        def fit(fold: Fold, start: Matrix | None, spare: auto.Spare) -> tuple[Matrix, Outcomes]:
+            return fold.fit(l2, start, spare, self._seed)
+
+        is_long = self._folds[0].training.rows.shape.pass_cost > _WORTH_THREADS
+        each = self._folds, self._starts(l2), self._spares
+        fits = in_threads(fit, *each) if is_long else list(map(fit, *each))
         outcomes = Outcomes.join([outcomes for _, outcomes in fits])
         weights = outcomes.weights * self._class_weights[outcomes.actual]
         log_loss = float(np.average(outcomes.log_loss, weights=weights))
@@ -136,7 +157,7 @@ class Search:
         """θ moves almost in a straight line with log λ, so two fits predict the next."""
         nearest = sorted(self._kept, key=lambda kept: abs(math.log(l2 / kept.l2)))
         if len(nearest) < 2:
-            return nearest[0].thetas if nearest else [None] * len(self._folds)
+            return nearest[0].thetas if nearest else self._first_starts
         one, other = nearest[:2]
         along = math.log(l2 / one.l2) / math.log(other.l2 / one.l2)
         pairs = zip(one.thetas, other.thetas, strict=True)
@@ -153,3 +174,13 @@ class Search:
         if not slope**2 > 2 * bend * _WORTHWHILE * best.cost:
             return None
         return float(best.l2 * _STEP ** (-slope / bend))
+
+
+def is_clear_gain(before: Trial, after: Trial, class_weights: Vector) -> bool:
+    """Whether held-out rows show that more features are worth having, and not by luck."""
+    outcomes = after.outcomes
+    weights = outcomes.weights * class_weights[outcomes.actual]
+    gains, gain = before.outcomes.log_loss - outcomes.log_loss, before.log_loss - after.log_loss
+    n_rows = float(outcomes.evidence.sum())
+    error = math.sqrt(np.average((gains - gain) ** 2, weights=weights) / n_rows)
+    return gain > max(error, _PRICE_OF_FEATURES / n_rows, 2 * _WORTHWHILE * before.log_loss)

@@ -10,6 +10,7 @@ from service.columns import spellings
 
 def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     report = manifest["report"]
+    report["fit"]["form"], report["forms"] = "linear", []
     report["notices"] = [{"code": "other"} for _ in report["warnings"]]
     report |= {"repeated_rows": None, "weight_kind": "count"}
     live_metrics = (report.get("comparison") or {}).get("live_metrics")

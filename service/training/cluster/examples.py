@@ -12,7 +12,7 @@ from model_core.cores import available_cores
 from model_core.errors import InvalidData
 from model_core.features import Encoders
 from model_core.fitting.checks import with_weight
-from model_core.fitting.examples import Examples
+from model_core.fitting.examples import Examples, LocalExamples
 from model_core.fitting.flattery import worst_flattery
 from model_core.fitting.plans import Plan, stricter_plans
 from model_core.fitting.problem import Problem, WeightRange, needs_float64
@@ -21,7 +21,7 @@ from model_core.fitting.splits import MOST_HELD_OUT
 from model_core.judging.metrics import effective_rows
 from model_core.loss.block import Block
 from model_core.loss.rows import Terms
-from model_core.options import TrainOptions
+from model_core.options import Budget, TrainOptions
 from model_core.table import Dataset
 from service.training.cluster import shards
 from service.training.cluster.partitions import Partition
@@ -73,7 +73,10 @@ class ClusterExamples(Examples):
         self._by_count = self.weights_are_counts and self.repeats.are_separate
         self._kept: dict[bool, list[Kept]] = {}  # by whether they are float64
 
-    def folds(self, encoders: Encoders) -> list[Fold]:
+    def at_hand(self) -> Examples:
+        return LocalExamples(self._sample, self._options, Budget())
+
+    def folds(self, encoders: Encoders, *, for_form: bool = False) -> list[Fold]:
         """One holdout. It shares the final fit's encoders, which have seen no label."""
         self._refuse_flattery(encoders)
         kept = self._shards(encoders, None)

@@ -1,0 +1,137 @@
+"""Features that are products of shapes, each a function of one column. Curves and pairs are."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+
+from model_core.arrays import Indices, Matrix, Vector
+from model_core.features.axes import Axis, Places
+from model_core.features.encoded import Notes
+from model_core.features.encoder import Encoder, Feature, State
+from model_core.features.moments import share_chunks
+from model_core.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class ProductEncoder(Encoder):
+    kind: ClassVar = "products"
+    axes: list[Axis]  # those of numbers first
+    # By axis, (n_slots, n_shapes). A shape is straight between knots, and flat beyond them.
+    shapes: list[Matrix]
+    # (n_factors, n_features). Shapes are numbered from 1, through all the axes; 0 is the number 1.
+    factors: Indices
+    spreads: Vector  # of each feature's θ before the data, against that of a linear feature
+
+    def state(self) -> State:
+        return {
+            "axes": [axis.state() for axis in self.axes],
+            "shapes": np.concatenate([shapes.ravel() for shapes in self.shapes]),
+            "n_shapes": [shapes.shape[1] for shapes in self.shapes],
+            "factors": self.factors,
+            "scales": self.spreads,
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        axes = [Axis.restore(axis) for axis in state["axes"]]
+        n_slots = np.array([axis.n_slots for axis in axes])
+        flat = np.split(state["shapes"], np.cumsum(n_slots * state["n_shapes"])[:-1])
+        shapes = [values.reshape(n, -1) for values, n in zip(flat, n_slots, strict=True)]
+        return cls(axes, shapes, state["factors"], state["scales"])
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(axis.source.column for axis in self.axes))
+
+    @property
+    def width(self) -> int:
+        return len(self.spreads)
+
+    @property
+    def scales(self) -> Vector:
+        return self.spreads
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        features = []
+        for shapes in self._shapes_by_feature:
+            sources = [self.axes[axis].source for axis, _ in shapes]
+            term = ":".join(f"{self.axes[axis].source.name}~{shape + 1}" for axis, shape in shapes)
+            kind: Literal["curve", "pair"] = "curve" if len(sources) == 1 else "pair"
+            group = " × ".join(source.name for source in sources)
+            features.append(Feature(sources[0].column, term, kind, group))
+        return features
+
+    def encode(self, table: Table, notes: Notes | None = None) -> Matrix:
+        return self._products(*self._places.read(table)).T
+
+    def fill(self, out: Matrix, table: Table, rows: Indices | None) -> None:
+        numbers, slots = self._places.read(table)
+
+        def fill_chunks(chunks: list[slice]) -> None:
+            for chunk in chunks:
+                some = chunk if rows is None else rows[chunk]
+                products = self._products(numbers[:, some], slots[:, some])
+                np.multiply(products.T, self.spreads, out=out[chunk])
+
+        share_chunks(fill_chunks, len(out), self.width)
+
+    def contributions(
+        self, table: Table, weights: Matrix, winners: Indices, rivals: Indices
+    ) -> dict[tuple[str, ...], Vector]:
+        effects = self.encode(table).T * (weights[:, winners] - weights[:, rivals])
+        return {columns: effects[rows].sum(axis=0) for columns, rows in self._by_columns.items()}
+
+    @cached_property
+    def _shapes_by_feature(self) -> list[list[tuple[int, int]]]:
+        """The axis of each factor, and which of its shapes."""
+        every = [(a, s) for a, shapes in enumerate(self.shapes) for s in range(shapes.shape[1])]
+        return [[every[at - 1] for at in factors if at] for factors in self.factors.T.tolist()]
+
+    @cached_property
+    def _by_columns(self) -> dict[tuple[str, ...], list[int]]:
+        features = defaultdict(list)
+        for row, shapes in enumerate(self._shapes_by_feature):
+            columns = {self.axes[axis].source.column for axis, _ in shapes}
+            features[tuple(sorted(columns))].append(row)
+        return features
+
+    @cached_property
+    def _places(self) -> Places:
+        return Places(self.axes)
+
+    @cached_property
+    def _lines(self) -> "_Lines":
+        used, factors = np.unique(self.factors, return_inverse=True)
+        every = [(0, np.ones(self.axes[0].n_slots))]
+        every += [(axis, values) for axis, shapes in enumerate(self.shapes) for values in shapes.T]
+        owners, by_shape = zip(*(every[shape] for shape in used), strict=True)
+        firsts, values = np.cumsum([0, *map(len, by_shape[:-1])]), np.concatenate(by_shape)
+        return _Lines(np.array(owners), firsts[:, None], values, np.diff(values, append=0), factors)
+
+    def _products(self, numbers: Matrix, level_slots: Indices) -> Matrix:
+        """(n_features, n_rows), so that every step copies or multiplies whole rows of memory."""
+        owners, firsts, values, rises, (first, *others) = self._lines
+        slots, onward = self._places(numbers, level_slots)
+        cells = slots.take(owners, axis=0)
+        cells += firsts
+        shapes = rises.take(cells)
+        shapes *= onward.take(owners, axis=0)
+        shapes += values.take(cells)
+        products: Matrix = shapes.take(first, axis=0)
+        for factor in others:
+            products *= shapes.take(factor, axis=0)
+        return products
+
+
+class _Lines(NamedTuple):
+    """The shapes that are in use, end to end."""
+
+    owners: Indices  # by shape: its axis, …
+    firsts: Indices  # … and where it starts
+    values: Vector
+    rises: Vector  # to the next slot
+    factors: Indices

@@ -1,6 +1,6 @@
 """What a caller should know about an answer that was given all the same."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -49,3 +49,21 @@ def render(notices: Sequence[Notice]) -> dict[str, list[Any]]:
         "warnings": [notice.message for notice in notices],
         "notices": [notice.fields() for notice in notices],
     }
+
+
+def notices_in(reply: Mapping[str, Any]) -> list[Notice]:
+    """The inverse of `render`."""
+    said = zip(reply.get("warnings", ()), reply.get("notices", ()), strict=False)
+    return [Notice(n["code"], text, n["column"], tuple(n["rows"]), n["count"]) for text, n in said]
+
+
+def joined(notices: Iterable[Notice]) -> list[Notice]:
+    """Those of several batches, each once. A doubt gathers the rows of them all."""
+    found: dict[object, Notice] = {}
+    for notice in notices:
+        key = notice.code, notice.column
+        if notice.code in DOUBTS and notice.column and (earlier := found.get(key)):
+            rows, count = [*earlier.rows, *notice.rows], earlier.count + notice.count
+            notice = Notice.of_doubt(notice.code, notice.column, rows, count)
+        found[key] = notice
+    return list(found.values())

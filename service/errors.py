@@ -43,7 +43,7 @@ class Unavailable(SoftmaxError):
     """The request is sound, but the store or a worker process failed."""
 
 
-STATUSES: dict[type[BaseException], int] = {
+STATUSES: dict[type[SoftmaxError], int] = {
     Unreadable: 400,
     Unauthenticated: 401,
     Forbidden: 403,

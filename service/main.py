@@ -8,23 +8,13 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from service import console
-from service.api import (
-    health,
-    inspection,
-    models,
-    open_inference,
-    overview,
-    predictions,
-    training,
-    trust,
-)
+from service.api import predictions
+from service.api.routes import ROUTES
 from service.monitoring.logs import log_as_json
 from service.runtime import allow_many_connections, stop_with_supervisor, tune_for_serving
 from service.server.gateway import Gateway
 from service.server.services import open_services
 from service.settings import Settings
-
-ROUTERS = training, inspection, predictions, trust, models, overview, open_inference, health
 
 DESCRIPTION = """
 Post labelled rows to `/train`, then new rows to `/predict` or `/predict_proba`.
@@ -46,7 +36,7 @@ def create_app(settings: Settings) -> FastAPI:
         title="softmax-service",
         version=version("softmax-service"),
         description=DESCRIPTION,
-        routes=[route for module in ROUTERS for route in module.router.routes] + console.routes,
+        routes=ROUTES + console.routes,
         lifespan=lifespan,
         root_path=settings.root_path,
         redoc_url=None,

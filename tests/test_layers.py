@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 ROOMS = {
     "model_core": "table loss solvers features judging fitting export model training estimator",
     "service": "settings formats columns registry training jobs monitoring server api client"
-    " console connection main cli",
+    " offline console connection main cli",
 }
 ORDER = [f"{package}.{room}" for package, rooms in ROOMS.items() for room in rooms.split()]
 FILES = {

@@ -18,7 +18,16 @@ from service.registry import Version
 from service.server.exchange import JSON, Reply
 from service.server.openapi import Schema, data_body, object_of
 from service.server.query import from_query
-from service.server.replies import CSV, NPY, file_reply, json_reply, wanted, write_npy
+from service.server.replies import (
+    CSV,
+    NPY,
+    NPZ,
+    file_reply,
+    json_reply,
+    packed_reply,
+    wanted,
+    write_npy,
+)
 from service.server.routing import Router
 from service.server.scheduler import Call, Place
 
@@ -79,14 +88,14 @@ def predict(upload: Upload, call: Call, place: Place) -> Reply:
     options=ProbabilityOptions,
     body=unlabelled_body(ProbabilityOptions),
     reply=Probabilities,
-    also=(CSV, NPY),
+    also=(CSV, NPY, NPZ),
     at_once=True,
 )
 def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
     """Each row's probability of every class."""
     data, options = read_request(upload, call, place, ProbabilityOptions)
     version = place.load(options.model, options.version)
-    classes, kind = version.model.classes, wanted(call, CSV, NPY)
+    classes, kind = version.model.classes, wanted(call, CSV, NPY, NPZ)
     k = min(options.top_k, len(classes)) if options.top_k else 0
     if kind == NPY and k:
         raise _not_for_npy()
@@ -96,15 +105,12 @@ def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
 
     if kind == NPY:
         reply = file_reply(version, write_npy(probabilities), NPY, notices)
+    elif kind != CSV:
+        every = {"classes": classes, "probabilities": probabilities}
+        write = json_reply if kind == JSON else packed_reply
+        reply = write(version, _top(scores.kept, classes) if k else every, notices)
     elif k:
-        top = _top(scores.kept, classes)
-        reply = (
-            json_reply(version, top, notices)
-            if kind == JSON
-            else file_reply(version, _csv({}, top), CSV, notices)
-        )
-    elif kind == JSON:
-        reply = json_reply(version, {"classes": classes, "probabilities": probabilities}, notices)
+        reply = file_reply(version, _csv({}, _top(scores.kept, classes)), CSV, notices)
     else:
         header = list(map(label_text, classes))
         reply = file_reply(version, write_csv(header, list(probabilities.T)), CSV, notices)

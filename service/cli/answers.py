@@ -3,10 +3,9 @@
 import csv
 import io
 import json
-from collections.abc import Iterable
 from typing import IO, TYPE_CHECKING, Any
 
-from model_core.notices import DOUBTS, Notice
+from model_core.notices import Notice, joined, notices_in
 from service.cli.arguments import Query
 from service.cli.pieces import Piece
 from service.client.source import Source
@@ -28,11 +27,11 @@ class Answers:
         self._service, self._route, self._query, self._output = service, route, dict(query), output
         self._as_json = as_json
         self._has_header = False
-        self._notices: dict[object, Notice] = {}
+        self._notices: list[Notice] = []
 
     @property
     def warnings(self) -> list[str]:
-        return [notice.message for notice in self._notices.values()]
+        return [notice.message for notice in self._notices]
 
     def ask_layout(self) -> Any:
         named = {name: self._query[name] for name in ("model", "version") if name in self._query}
@@ -44,7 +43,7 @@ class Answers:
         self._answer(source.as_body(), {})
 
     def of_piece(self, piece: Piece) -> None:
-        self._note(piece.notices)
+        self._notices += piece.notices
         body = {"content": piece.body, "headers": {"content-type": piece.content_type}}
         self._answer(body, piece.options)
 
@@ -65,21 +64,10 @@ class Answers:
             self._has_header = True
         self._pin(version)
         self._output.write(text.encode())
-        said = zip(*(reply.get(name, ()) for name in SAID), strict=False)
-        self._note(Notice(message=message, **fields) for message, fields in said)
+        self._notices = joined([*self._notices, *notices_in(reply)])
 
     def _pin(self, version: object) -> None:
         self._query["version"] = [str(version)]  # a promotion must not change models halfway
-
-    def _note(self, notices: Iterable[Notice]) -> None:
-        """Each is kept once. One about rows gathers those of every piece."""
-        for notice in notices:
-            key = notice.code, notice.column
-            if notice.code in DOUBTS and notice.column and (earlier := self._notices.get(key)):
-                rows, count = [*earlier.rows, *notice.rows], earlier.count + notice.count
-                self._notices[key] = Notice.of_doubt(notice.code, notice.column, rows, count)
-            else:
-                self._notices[key] = notice
 
 
 def _below_header(table: str) -> str:

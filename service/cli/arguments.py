@@ -21,6 +21,13 @@ Key: TypeAlias = Annotated[
         rich_help_panel=SERVER,
     ),
 ]
+ModelsDir: TypeAlias = Annotated[
+    str | None,
+    typer.Option(
+        help="Use no server, and read the model from this folder or s3://bucket/prefix.",
+        rich_help_panel=SERVER,
+    ),
+]
 AsJson: TypeAlias = Annotated[
     bool, typer.Option("--json", help="Print the server's reply as JSON.")
 ]

@@ -17,3 +17,18 @@ def connect(url: str, key: str | None) -> Iterator["Service"]:
 
     with reported(), closing(Connection(url, key)) as connection:
         yield connection
+
+
+@contextmanager
+def reach(
+    url: str, key: str | None, models_dir: str | None, model: str, version: int | None
+) -> Iterator["Service"]:
+    """One version: in the store if that is named, and otherwise through the server."""
+    if models_dir is None:
+        with connect(url, key) as service:
+            yield service
+    else:
+        from service.offline import InProcess, read_version
+
+        with reported():
+            yield InProcess(read_version(models_dir, model, version))

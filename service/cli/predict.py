@@ -17,17 +17,19 @@ from service.cli.arguments import (
     File,
     Key,
     Model,
+    ModelsDir,
     More,
     Query,
     Url,
     Version,
     query_of,
 )
-from service.cli.connection import connect
+from service.cli.connection import reach
 from service.cli.failures import Exit, Failure
 from service.cli.pieces import Piece
-from service.cli.source import Source, opened
+from service.cli.source import opened
 from service.cli.terminal import progress_bar, warn
+from service.client.source import Source
 
 CHUNK_BYTES = 2_000_000
 PACKED_SHARE = 100  # a compressed file may unpack to about this many times its size
@@ -55,11 +57,12 @@ def predict(
     as_json: Annotated[bool, typer.Option("--json", help="Write JSON Lines, not CSV.")] = False,
     url: Url = DEFAULT_URL,
     key: Key = None,
+    models_dir: ModelsDir = None,
 ) -> None:
     """Answer each row of a file of any length, in order, as CSV."""
     query = query_of(more, model=model, version=version, top_k=top_k)
     route = "/predict_proba" if proba else "/predict"
-    with connect(url, key) as service, opened(file, encoding) as source:
+    with reach(url, key, models_dir, model, version) as service, opened(file, encoding) as source:
         if output and output.exists() and file.exists() and output.samefile(file):
             raise Failure("--output is the input file. Name another.", Exit.USAGE)
         with _written(output) as stream, progress_bar(wanted=not stream.isatty()) as bar:

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from service.cli.failures import Exit, Failure
-from service.client.source import Source as Source
-from service.client.source import type_of
+from service.client.source import Source, type_of
 
 
 @contextmanager

@@ -24,4 +24,8 @@ def _words(value: Any) -> Iterator[str]:
 
 
 def model_path(model: str) -> str:
-    return "/models/" + quote(model, safe="").replace(".", "%2E")  # httpx resolves a bare ".."
+    return path_of("models", model)
+
+
+def path_of(folder: str, name: str) -> str:
+    return f"/{folder}/" + quote(name, safe="").replace(".", "%2E")  # httpx resolves a bare ".."

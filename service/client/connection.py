@@ -7,24 +7,14 @@ from typing import Any, Protocol
 import httpx
 import orjson
 
-from model_core.errors import InvalidData, SoftmaxError, TooLarge
-from service import errors
-from service.errors import Unavailable
+from model_core.errors import InvalidData, SoftmaxError
+from service.client.addresses import model_path, path_of
+from service.errors import STATUSES, Unavailable
 
 CONNECT_SECONDS = 10
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # seconds between attempts
 LOCAL_HOSTS = "localhost", "127.0.0.1", "::1"
-KINDS = {
-    400: errors.Unreadable,
-    401: errors.Unauthenticated,
-    403: errors.Forbidden,
-    404: errors.NotFound,
-    409: errors.Conflict,
-    413: TooLarge,
-    415: errors.UnknownFormat,
-    422: InvalidData,
-    429: errors.Busy,
-}
+KINDS = {status: kind for kind, status in STATUSES.items()}
 _NEVER_SENT = httpx.ConnectError, httpx.ConnectTimeout
 
 
@@ -122,3 +112,10 @@ class Connection(Service):
             return self.stranger(response)
         other = Unavailable if response.is_server_error else SoftmaxError
         return KINDS.get(response.status_code, other)(*fields)
+
+
+def version_path(service: Service, model: str, version: int | str | None) -> str:
+    """The address of a version, by default the live one."""
+    if version is None:
+        version = service.call("GET", "/layout", params={"model": model})["version"]
+    return model_path(model) + path_of("versions", str(version))

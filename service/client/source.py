@@ -20,9 +20,10 @@ class Source:
         return self.file.seek(0, io.SEEK_END)
 
     def as_body(self) -> dict[str, Any]:
-        """httpx's keywords for sending it, a block at a time."""
+        """httpx's keywords for sending it. A file on disk goes a block at a time."""
         self.file.seek(0)
-        return {"content": self.file, "headers": {"content-type": self.content_type}}
+        content = self.file.getvalue() if isinstance(self.file, io.BytesIO) else self.file
+        return {"content": content, "headers": {"content-type": self.content_type}}
 
     def as_part(self) -> tuple[str, IO[bytes], str]:
         return "data", self.file, self.content_type

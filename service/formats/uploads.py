@@ -133,7 +133,7 @@ def _read(
         case "parquet":
             return Payload(replace(parquet.read(body, max_bytes), rows_before=place.rows_before))
         case "arrow":
-            return Payload(arrow.read(body, max_bytes))
+            return Payload(replace(arrow.read(body, max_bytes), rows_before=place.rows_before))
         case "zip":
             with reading(".xlsx or .npz file"), open_zip(body, max_bytes) as archive:
                 if any(name.endswith(".npy") for name in archive.namelist()):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import orjson
@@ -34,6 +35,17 @@ def json_reply(version: Version, fields: dict[str, Any], notices: Sequence[Notic
         document |= render(notices)
     body = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
     return Reply(body, model=version.name, version=version.number)
+
+
+def packed_reply(version: Version, fields: dict[str, Any], notices: Sequence[Notice] = ()) -> Reply:
+    """The JSON reply as an .npz file: its arrays as they are, and the rest as `reply.json`."""
+    arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+    rest = {name: value for name, value in fields.items() if name not in arrays}
+    with ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("reply.json", json_reply(version, rest, notices).body)
+        for name, array in arrays.items():
+            archive.writestr(f"{name}.npy", write_npy(array))
+    return file_reply(version, file.getvalue(), NPZ)
 
 
 def file_reply(version: Version, body: bytes, kind: bytes, notices: Sequence[Notice] = ()) -> Reply:

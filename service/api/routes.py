@@ -1,0 +1,15 @@
+"""Every route, in the order of `/docs`."""
+
+from service.api import (
+    health,
+    inspection,
+    models,
+    open_inference,
+    overview,
+    predictions,
+    training,
+    trust,
+)
+
+_MODULES = training, inspection, predictions, trust, models, overview, open_inference, health
+ROUTES = [route for module in _MODULES for route in module.router.routes]

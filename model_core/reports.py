@@ -102,6 +102,15 @@ class FitReport:
 
 
 @dataclass(frozen=True)
+class SuspectRow:
+    row: int  # from 1
+    id: str | None  # if a column names the rows
+    label: Label
+    predicted: Label
+    confidence: float  # in `predicted`
+
+
+@dataclass(frozen=True)
 class Report:
     classes: list[Label]
     n_rows: int
@@ -112,6 +121,7 @@ class Report:
     metrics: Metrics | None  # from held-out rows
     search: list[SearchPoint]
     forms: list[FormStep]
+    suspect_rows: list[SuspectRow]  # whose labels held-out fits find least likely, worst first
     constant_columns: list[str]  # these have no effect
     notices: list[Notice]
 

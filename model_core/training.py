@@ -104,6 +104,7 @@ def train_on(
         metrics=judged.metrics,
         search=sorted(choice.search, key=lambda point: point.l2),
         forms=choice.forms,
+        suspect_rows=judged.suspects,
         constant_columns=constants,
         notices=notices,
     )

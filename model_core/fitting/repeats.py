@@ -139,7 +139,7 @@ def _labels_differ(dataset: Dataset, equals: Indices, counts: Vector) -> bool:
 
 def _combine_in_few_ways(dataset: Dataset, equals: Indices, most: float) -> bool:
     distinct = np.flatnonzero(equals == np.arange(len(equals)))
-    if len(distinct) < _FEW or len(distinct) > 4 * most:
+    if len(distinct) < _FEW or len(distinct) > most:
         return len(distinct) <= most
     log_ways = 0.0
     for column in (*dataset.table.numbers.T, *_other_columns(dataset.table)):

@@ -7,12 +7,16 @@ import numpy as np
 from model_core.arrays import Indices, Matrix
 from model_core.errors import quote_some
 from model_core.fitting.examples import Examples
+from model_core.fitting.problem import Problem
 from model_core.fitting.search import Trial
 from model_core.judging.abstaining import class_bounds
 from model_core.judging.leaks import leak_notices
 from model_core.judging.metrics import Outcomes, summarise
+from model_core.judging.summaries import Answers, Summaries, draw
+from model_core.judging.suspects import as_if_held_out, suspect_rows
 from model_core.notices import Notice
-from model_core.reports import CurvePoint, Metrics
+from model_core.reports import CurvePoint, Metrics, SuspectRow
+from model_core.table import Dataset
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Validation:
     metrics: Metrics | None = None
     curve: list[CurvePoint] = field(default_factory=list)
     class_bounds: Matrix = field(default_factory=lambda: np.zeros(0))
+    suspects: list[SuspectRow] = field(default_factory=list)
+    answers: Answers | None = None
     notices: list[Notice] = field(default_factory=list)
 
 
@@ -45,7 +51,37 @@ def validate(trial: Trial | None, examples: Examples) -> Validation:
         outcomes.evidence,
         len(dataset.classes),
     )
-    return Validation(metrics, curve, bounds, _notices(metrics) + leak_notices(dataset))
+    some = draw(trial.outcomes.evidence)
+    answers = Answers.of(outcomes.predicted[some], outcomes.confidence[some], len(dataset.classes))
+    notices = _notices(metrics) + leak_notices(dataset)
+    return Validation(metrics, curve, bounds, _suspects(trial, dataset), answers, notices)
+
+
+def summaries_of(
+    examples: Examples, judged: Validation, problem: Problem, theta: Matrix
+) -> Summaries:
+    """`theta` is the final fit of `problem`."""
+    table, trained_on = examples.dataset.table, None
+    rows = draw(examples.repeats.evidence, table.schema.n_numbers)
+    if problem.block is not None:
+        block = problem.block.take(rows)
+        scores = block.probabilities(theta.astype(block.design.dense.dtype))
+        trained_on = Answers.of(scores.argmax(axis=0), scores.max(axis=0), len(scores))
+    return Summaries.of(table.take(rows), judged.answers, trained_on)
+
+
+def _suspects(trial: Trial, dataset: Dataset) -> list[SuspectRow]:
+    splits, first = [fold.split for fold in trial.folds if fold.split], trial.folds[0].training
+    if not splits or first.block is None:
+        return []
+    rows, outcomes = [split.held_rows for split in splits], [trial.outcomes]
+    if len(splits) == 1:  # most rows were never held out
+        log_loss = float(trial.outcomes.log_loss.mean())
+        worst, estimated = as_if_held_out(
+            first.block, trial.thetas[0], trial.l2 / first.unit, log_loss
+        )
+        rows, outcomes = [*rows, splits[0].training_rows[worst]], [*outcomes, estimated]
+    return suspect_rows(dataset, np.concatenate(rows), Outcomes.join(outcomes))
 
 
 def _probabilities(trial: Trial) -> Matrix:

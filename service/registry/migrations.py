@@ -12,7 +12,7 @@ def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     report = manifest["report"]
     report["fit"]["form"], report["forms"] = "linear", []
     report["notices"] = [{"code": "other"} for _ in report["warnings"]]
-    report |= {"repeated_rows": None, "weight_kind": "count"}
+    report |= {"repeated_rows": None, "suspect_rows": [], "weight_kind": "count"}
     live_metrics = (report.get("comparison") or {}).get("live_metrics")
     for metrics in filter(None, (report["metrics"], report.get("validation"), live_metrics)):
         for entry in metrics["per_class"]:

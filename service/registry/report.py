@@ -8,7 +8,15 @@ from pydantic import BaseModel, Field
 
 from model_core.notices import Notice, render
 from model_core.options import WeightKind
-from model_core.reports import Difference, FitReport, FormStep, Metrics, Report, SearchPoint
+from model_core.reports import (
+    Difference,
+    FitReport,
+    FormStep,
+    Metrics,
+    Report,
+    SearchPoint,
+    SuspectRow,
+)
 from model_core.table import ColumnType, Label
 from service.columns import TrainingData
 from service.registry.log import ModelState
@@ -59,6 +67,7 @@ class TrainingReport(BaseModel):
     comparison: Evidence | None = None
     search: list[SearchPoint]
     forms: list[FormStep] = Field(description="What each form that was tried gained.")
+    suspect_rows: list[SuspectRow] = Field(description="Labels that may be wrong, worst first.")
     source: dict[str, Any] = Field(description="The format of the data, and how it was read.")
     options: dict[str, Any] = Field(description="The options that the request gave.")
     warnings: list[str]
@@ -88,6 +97,7 @@ class TrainingReport(BaseModel):
             metrics=report.metrics,
             search=report.search,
             forms=report.forms,
+            suspect_rows=report.suspect_rows,
             source=data.source,
             options=options,
             **render(data.notices + report.notices),

@@ -38,6 +38,7 @@ def run(
     model, fitted = train(data.dataset, request.train_options(), budget(limits), progress)
     options = request.model_dump(mode="json", exclude_unset=True)
     report = TrainingReport.of_training(data, fitted, options)
+    report.suspect_rows = [replace(row, id=data.id_of(row.row)) for row in report.suspect_rows]
     if validation is not None and held_out is not None:
         report.validation, notices = evaluate(model, held_out)
         report.add(replace(n, message=f"In the validation rows: {n.message}") for n in notices)

@@ -10,8 +10,8 @@ ROOT = Path(__file__).parents[1]
 # single files that are named here.
 ROOMS = {
     "model_core": "table loss solvers features judging fitting export model training estimator",
-    "service": "settings formats columns registry training jobs monitoring server api client"
-    " offline console connection main cli",
+    "service": "settings formats columns embedding registry training jobs monitoring server api"
+    " client offline console connection main cli",
 }
 ORDER = [f"{package}.{room}" for package, rooms in ROOMS.items() for room in rooms.split()]
 FILES = {

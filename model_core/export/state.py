@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model_core.features.categories import CategoryEncoder
+from model_core.features.embedding import Embedder, EmbeddingEncoder
 from model_core.features.encoder import Encoder, State
 from model_core.features.encoders import Encoders
 from model_core.features.numbers import NumberEncoder, TrendEncoder
@@ -21,6 +22,7 @@ _KINDS: list[type[Encoder]] = [
     TrendEncoder,
     CategoryEncoder,
     TextEncoder,
+    EmbeddingEncoder,
     ProductEncoder,
 ]
 
@@ -33,10 +35,11 @@ def state_of(encoders: Encoders) -> State:
     }
 
 
-def encoders_of(state: State) -> Encoders:
+def encoders_of(state: State, embedder: Embedder | None = None) -> Encoders:
     kinds = {kind.kind: kind for kind in _KINDS}
+    handed = {"embedder": embedder} if embedder else {}
     dense, sparse = (
-        [kinds[encoder["kind"]].restore(encoder) for encoder in state[side]]
+        [kinds[each["kind"]].restore(each | handed) for each in state[side]]
         for side in ("dense", "sparse")
     )
     return Encoders(dense, sparse, state["intercept"])

@@ -16,7 +16,9 @@ class Feature(NamedTuple):
 
     column: str  # the caller's column that it comes from
     term: str  # its name in replies
-    kind: Literal["intercept", "number", "gap", "level", "word", "fragment", "curve", "pair"]
+    kind: Literal[
+        "intercept", "number", "gap", "level", "word", "fragment", "embedding", "curve", "pair"
+    ]
     group: str = ""  # the column, or the part of one, such as `signup.month`
     level: str = ""
 

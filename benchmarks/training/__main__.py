@@ -1,4 +1,4 @@
-"""Print one table of training figures. DATA holds `matrices/*.npz` and `text/*_train.csv`."""
+"""Print one table of training figures. DATA holds `matrices/`, `boosting/` and `text/`."""
 
 import argparse
 import tempfile
@@ -38,7 +38,7 @@ def chosen(names, arguments):
 
 
 def matrices(arguments):
-    loaders = problems.matrices(arguments.data / "matrices", arguments.fashion_mnist)
+    loaders = problems.matrices(arguments.data, arguments.fashion_mnist)
     return ((name, loaders[name]()) for name in chosen(loaders, arguments))
 
 

@@ -2,16 +2,26 @@
 
 import gzip
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.special import logsumexp
 from sklearn.preprocessing import StandardScaler
 
 L2 = {"banking77_minilm": 10.0, "fashion_mnist": 100.0}  # near the held-out best; otherwise 1
 
+# Those of `boosting/` that are numbers, or nearly all numbers, and are not also in `matrices/`.
+TABLES = "churn contraceptive dry_bean fishing segment spam student wine".split()
+
 SHAPES = {  # rows, features, classes, λ
     "2 classes": (50_000, 100, 2, 1.0),
+    "2 classes, small": (600, 30, 2, 1.0),
+    "2 classes, wide": (20_000, 800, 2, 1.0),
+    "846 rows": (846, 18, 4, 1.0),
+    "528 rows": (528, 9, 11, 1.0),
+    "8,000 rows": (8000, 200, 12, 1.0),
     "1,000 classes": (20_000, 64, 1000, 1.0),
     "more features than rows": (500, 10_000, 5, 10.0),
     "a million rows": (1_000_000, 20, 5, 1.0),
@@ -39,7 +49,9 @@ class Problem:
 
 def matrices(folder: Path, fashion: Path | None):
     """A loader of unscaled X, y and, where there are any, X_test and y_test, by name."""
-    loaders = {path.stem: lambda p=path: dict(np.load(p)) for path in sorted(folder.glob("*.npz"))}
+    paths = sorted(folder.glob("matrices/*.npz"))
+    loaders = {path.stem: lambda p=path: dict(np.load(p)) for path in paths}
+    loaders |= {name: partial(_table, folder / f"boosting/{name}.csv.gz") for name in TABLES}
     if fashion:
         loaders["fashion_mnist"] = lambda: _fashion_mnist(fashion)
     return loaders
@@ -63,6 +75,12 @@ def made_up(name):
     y = (3 * logits / logits.std() + rng.gumbel(size=logits.shape)).argmax(axis=1)
     y[:n_classes] = np.arange(n_classes)
     return standardised(name, X, y, l2)
+
+
+def _table(path):
+    frame = pd.read_csv(path)
+    labels = frame.pop("label").to_numpy(str)
+    return {"X": frame.select_dtypes("number").to_numpy(float), "y": labels}
 
 
 def _fashion_mnist(folder):

@@ -1,21 +1,52 @@
-"""θ as a statistician reads it: log-odds against a reference class and baseline levels."""
+"""θ as a statistician reads it: coefficients, average marginal effects and tests."""
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
-from scipy.special import ndtr, ndtri
+from scipy.special import chdtrc, ndtr, ndtri
 
 from model_core.errors import InvalidData, quote, quote_some
 from model_core.features import Encoders
+from model_core.features.encoder import Feature
 from model_core.loss.objective import contrasts
 from model_core.model import Model
 from model_core.reports import Coefficient, CoefficientTable
 from model_core.table import Label, position_of
 
+Stored = TypeVar("Stored")
+
 _Z_95 = float(ndtri(0.975))
+
+
+@dataclass(frozen=True)
+class Margin:
+    label: Label  # the class; "class" on the wire
+    term: str
+    estimate: float  # the change in the class's probability: per unit, or from the baseline level
+    std_error: float | None
+    z: float | None
+    p_value: float | None
+    ci_low: float | None
+    ci_high: float | None
+
+
+@dataclass(frozen=True)
+class MarginTable:
+    baselines: dict[str, str]
+    margins: list[Margin]
+
+
+@dataclass(frozen=True)
+class TermTest:
+    term: str
+    statistic: float
+    df: int
+    p_value: float
+    method: Literal["likelihood_ratio", "wald"]
 
 
 def coefficient_table(
@@ -27,7 +58,9 @@ def coefficient_table(
 ) -> CoefficientTable:
     """One coefficient per term and class other than the reference, class by class."""
     base = 0 if reference is None else position_of(reference, model.classes, "reference")
-    chosen = _choose_baselines(model.encoders, baselines or {})
+    features = model.encoders.features
+    # Only an intercept can absorb a baseline.
+    chosen = _choose_baselines(features if model.encoders.intercept else [], baselines or {})
     terms, to_terms = _terms(model.encoders, chosen)
     others = [k for k in range(len(model.classes)) if k != base]
     total = len(others) * len(terms)
@@ -55,7 +88,6 @@ def coefficient_table(
         value = per_parameter * likelihood.n_parameters - 2 * likelihood.log_likelihood
         return value if likelihood.n_parameters else None
 
-    features = model.encoders.features
     return CoefficientTable(
         reference=model.classes[base],
         baselines={factor: features[row].level for factor, row in chosen.items()},
@@ -68,11 +100,52 @@ def coefficient_table(
     )
 
 
-def _choose_baselines(encoders: Encoders, asked: Mapping[str, str]) -> dict[str, int]:
-    """The row of θ for each category's baseline. With no intercept to absorb it, there is none."""
+def margin_table(model: Model, baselines: Mapping[str, str] | None = None) -> MarginTable:
+    """How each class's probability moves, on average over the training rows.
+
+    For a number it is the derivative. For a level it is the difference from the baseline.
+    """
+    estimates, covariance = _stored(model, model.likelihood.margins, "marginal effects")
+    features = model.encoders.features
+    chosen = _choose_baselines(features, baselines or {})
+    kinds = ("number", "level")
+    rows = [r for r, f in enumerate(features) if f.kind in kinds and r not in chosen.values()]
+    to_terms = np.eye(len(features))[rows]
+    for mix, row in zip(to_terms, rows, strict=True):
+        if features[row].kind == "level":
+            mix[chosen[features[row].group]] = -1
+    errors = np.sqrt(np.maximum(np.vecdot(to_terms @ covariance, to_terms), 0)).tolist()
+    effects = (estimates @ to_terms.T).tolist()
+    return MarginTable(
+        baselines={group: features[row].level for group, row in chosen.items()},
+        margins=[
+            Margin(label, features[row].term, effects[k][at], *_wald(effects[k][at], errors[k][at]))
+            for k, label in enumerate(model.classes)
+            for at, row in enumerate(rows)
+        ],
+    )
+
+
+def term_tests(model: Model) -> list[TermTest]:
+    """For each column, whether the model would fit as well without it."""
+    return [
+        TermTest(term, value, df, float(chdtrc(df, value)), method)
+        for term, value, df, method in _stored(model, model.likelihood.statistics, "tests")
+    ]
+
+
+def _stored(model: Model, found: Stored | None, what: str) -> Stored:
+    if found is None:
+        reason = model.likelihood.reason or "It was stored without them. Train it again."
+        raise InvalidData(f"This model has no {what}. {reason}", "no_inference")
+    return found
+
+
+def _choose_baselines(features: list[Feature], asked: Mapping[str, str]) -> dict[str, int]:
+    """The row of θ for each category's baseline."""
     levels: dict[str, dict[str, int]] = {}
-    for row, feature in enumerate(encoders.features):
-        if feature.kind == "level" and encoders.intercept:
+    for row, feature in enumerate(features):
+        if feature.kind == "level":
             levels.setdefault(feature.group, {})[feature.level] = row
     for factor, level in asked.items():
         if level not in levels.get(factor, {}):
@@ -110,10 +183,12 @@ def _terms(
 
 def _coefficient(label: Label, term: str, estimate: float, error: float) -> Coefficient:
     odds_ratio = math.exp(estimate) if estimate < 709 else None
+    return Coefficient(label, term, estimate, odds_ratio, *_wald(estimate, error))
+
+
+def _wald(estimate: float, error: float) -> tuple[float | None, ...]:
+    """The standard error, z, the p-value, and the ends of the 95% interval."""
     if not 0 < error < math.inf:
-        return Coefficient(label, term, estimate, odds_ratio, None, None, None, None, None)
-    z, margin = estimate / error, _Z_95 * error
-    p_value = 2 * float(ndtr(-abs(z)))
-    return Coefficient(
-        label, term, estimate, odds_ratio, error, z, p_value, estimate - margin, estimate + margin
-    )
+        return (None,) * 5
+    z, reach = estimate / error, _Z_95 * error
+    return error, z, 2 * float(ndtr(-abs(z))), estimate - reach, estimate + reach

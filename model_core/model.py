@@ -61,7 +61,7 @@ class Model:
 
     @property
     def nbytes(self) -> int:
-        held = self.weights.nbytes + self.likelihood.covariance.nbytes + self.class_bounds.nbytes
+        held = self.weights.nbytes + self.likelihood.nbytes + self.class_bounds.nbytes
         return held + _BYTES_PER_FEATURE * len(self.weights)
 
     @cached_property

@@ -65,6 +65,14 @@ class TrainOptions:
     l2: NonNegative | Literal["auto"] = Field(
         "auto", description="The weight decay λ, or `auto` to choose it by held-out log-loss."
     )
+    l1: NonNegative | Literal["auto"] = Field(
+        0,
+        description="The grouped lasso, which takes a feature out of every class at once, or "
+        "`auto` to choose it by held-out log-loss. `l2` is then 0, unless it is given a number.",
+    )
+    max_columns: int | None = Field(
+        None, ge=1, le=10**9, description="Fit the best model that needs at most this many columns."
+    )
     solver: SolverName = Field(
         "auto", description="The tuned solver, full-batch gradient descent, or stochastic."
     )
@@ -101,11 +109,24 @@ class TrainOptions:
     def form_for(self, schema: Schema) -> Literal["auto", Form]:
         """A caller who fixes the objective or the solver means the model of the textbooks."""
         is_free = self.l2 == self.solver == "auto" and self.standardize and self.fit_intercept
+        for name in ("l1", "max_columns"):
+            if getattr(self, name) and self.form not in (None, "linear"):
+                raise InvalidData(
+                    f"{name} fits the linear form. Leave out form, or {name}.", "invalid_option"
+                )
+            is_free = is_free and not getattr(self, name)
         if self.l2 == 0 and self.form not in (None, "linear"):
             raise InvalidData(
                 f"form={self.form} needs a penalty. Leave out l2=0, or form.", "invalid_option"
             )
         return self.form or ("linear" if schema.named and is_free else "linear")  # noqa: RUF034
+
+    def __post_init__(self) -> None:
+        if self.l1 and self.solver != "auto":
+            raise InvalidData(
+                f"solver={self.solver} cannot reach the exact zeros of l1. Leave solver out.",
+                "invalid_option",
+            )
 
     @model_validator(mode="wrap")
     @classmethod

@@ -89,9 +89,17 @@ class FormStep:
 
 
 @dataclass(frozen=True)
+class PathPoint:
+    l1: float
+    log_loss: float
+    n_features: int  # that are not zero, on average over the folds
+
+
+@dataclass(frozen=True)
 class FitReport:
     form: Form
     solver: SolverName
+    l1: float
     l2: float
     converged: bool
     stop: Stop
@@ -120,6 +128,7 @@ class Report:
     fit: FitReport
     metrics: Metrics | None  # from held-out rows
     search: list[SearchPoint]
+    path: list[PathPoint]  # with l1=auto, from the largest l1 down
     forms: list[FormStep]
     suspect_rows: list[SuspectRow]  # whose labels held-out fits find least likely, worst first
     constant_columns: list[str]  # these have no effect

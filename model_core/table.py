@@ -1,7 +1,7 @@
 """Typed columns: what the encoders read, whatever file the data came from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
@@ -104,6 +104,15 @@ class Table:
     def row_number(self, row: int) -> int:
         """As the caller counts, from 1."""
         return int(row if self.origin is None else self.origin[row]) + 1
+
+    def only(self, names: Collection[str]) -> "Table":
+        """A table of these columns alone."""
+        columns = tuple(column for column in self.schema.columns if column.name in names)
+        spans = (span for name, span in self.schema.spans.items() if name in names)
+        numbers = self.numbers[:, [at for span in spans for at in range(span.start, span.stop)]]
+        rest = self.take(np.arange(len(self)), list(names))
+        schema = Schema(columns, self.schema.named)
+        return replace(rest, schema=schema, numbers=numbers, origin=self.origin)
 
     def take(self, rows: Indices, columns: list[str] | None = None) -> "Table":
         """With `columns`, the others are not copied, and must not be read."""

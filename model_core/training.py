@@ -15,6 +15,7 @@ from model_core.fitting.choice import Choice, choose
 from model_core.fitting.estimation import estimate
 from model_core.fitting.examples import Examples, LocalExamples
 from model_core.fitting.problem import fit_encoders
+from model_core.fitting.selection import drop_unused, narrow
 from model_core.fitting.validation import Validation, validate
 from model_core.model import Model
 from model_core.notices import Notice
@@ -68,21 +69,27 @@ def train_on(
         # A caller who picks the solver or counts its iterations expects them to do all the work.
         is_warm = options.solver == "auto" and options.max_iter is None
         start = problem.carry_over(*first) if first and is_warm else None
+        if choice.n_columns:
+            problem, start = narrow(problem, choice.n_columns, examples), None
         final = estimate(
             problem,
             l2,
+            choice.l1,
             replace(options, weight_kind=examples.repeats.weight_kind),
             dataset.classes,
             start,
             lambda iteration, value: progress(Progress("fitting", iteration, problem.unit * value)),
         )
+        theta = final.fit.theta
+        if options.l1 or options.max_columns:
+            examples, problem, theta = drop_unused(examples, problem, theta, options)
 
-    theta = final.fit.theta * encoders.scales[:, None]
+    encoders = problem.encoders
     model = Model(
-        dataset.table.schema,
+        examples.dataset.table.schema,
         dataset.classes,
         encoders,
-        theta,
+        theta * encoders.scales[:, None],
         examples.class_shares,
         final.likelihood,
         judged.curve,
@@ -103,6 +110,7 @@ def train_on(
         fit=_fit_report(final.fit, problem.unit, choice, options, time.perf_counter() - started),
         metrics=judged.metrics,
         search=sorted(choice.search, key=lambda point: point.l2),
+        path=choice.path,
         forms=choice.forms,
         suspect_rows=judged.suspects,
         constant_columns=constants,
@@ -118,6 +126,7 @@ def _fit_report(
     return FitReport(
         choice.form,
         options.solver,
+        choice.l1,
         choice.l2,
         fit.stop == "converged",
         fit.stop,

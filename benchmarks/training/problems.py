@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 L2 = {"banking77_minilm": 10.0, "fashion_mnist": 100.0}  # near the held-out best; otherwise 1
 
 # Those of `boosting/` that are numbers, or nearly all numbers, and are not also in `matrices/`.
-TABLES = "churn contraceptive dry_bean fishing segment spam student wine".split()
+TABLES = ["churn", "contraceptive", "dry_bean", "fishing", "segment", "spam", "student", "wine"]
 
 SHAPES = {  # rows, features, classes, λ
     "2 classes": (50_000, 100, 2, 1.0),

@@ -28,7 +28,9 @@ def from_format_1(arrays: Arrays) -> State:
         },
         "weights": arrays["weights"],
         "class_shares": arrays["class_shares"],
-        "likelihood": details["likelihood"] | arrays_of("likelihood"),
+        "likelihood": details["likelihood"]
+        | arrays_of("likelihood")
+        | {"margins": None, "statistics": None},
         "class_bounds": np.zeros(0),
         "curve": [
             [point[name] for name in ("threshold", "coverage", "precision", "precision_low")]

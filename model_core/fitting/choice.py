@@ -1,4 +1,4 @@
-"""All that held-out rows decide before the final fit: λ, and then the form."""
+"""All that held-out rows decide before the final fit: the penalties, and then the form."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,9 +9,11 @@ import numpy as np
 from model_core.features import Encoders
 from model_core.fitting.examples import Examples
 from model_core.fitting.forms import room_for_features, try_forms
+from model_core.fitting.path import Path
 from model_core.fitting.search import Fold, Search, Trial, is_clear_gain
+from model_core.fitting.selection import narrow_folds
 from model_core.options import Budget, Form, TrainOptions
-from model_core.reports import FormStep, Progress, SearchPoint
+from model_core.reports import FormStep, PathPoint, Progress, SearchPoint
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Choice:
     search: list[SearchPoint] = field(default_factory=list)
     form: Form = "linear"
     forms: list[FormStep] = field(default_factory=list)
+    l1: float = 0
+    path: list[PathPoint] = field(default_factory=list)
+    n_columns: int | None = None  # with `max_columns`
 
 
 def choose(
@@ -61,15 +66,24 @@ def _linear(
     *,
     for_form: bool,
 ) -> Choice:
-    is_wanted = options.l2 == "auto" or options.validate or for_form
+    l1, l2, n_columns = options.l1, options.l2, options.max_columns
+    l2 = 0 if l1 and l2 == "auto" else l2
+    is_wanted = "auto" in (l1, l2) or n_columns or options.validate or for_form
     folds = examples.folds(encoders, for_form=for_form) if is_wanted else []
+    if folds and n_columns:
+        folds, n_columns = narrow_folds(folds, n_columns, examples)
+    chosen = partial(Choice, examples, encoders, n_columns=n_columns)
     if not folds:
-        return Choice(examples, encoders, 1.0 if options.l2 == "auto" else options.l2)
+        return chosen(1.0 if l2 == "auto" else l2, l1=1.0 if l1 == "auto" else l1)
     search = Search(examples.class_weights, options.seed, progress, folds)
-    if options.l2 != "auto":
-        return Choice(examples, encoders, options.l2, search.at(options.l2))
-    best = search.best_from(_first_guess(folds[0], examples.weights_are_counts))
-    return Choice(examples, encoders, best.l2, best, search.points)
+    if l2 == "auto":
+        best = search.best_from(_first_guess(folds[0], examples.weights_are_counts))
+        return chosen(best.l2, best, search.points)
+    if l1 == "auto":
+        path = Path.best(l2, folds, examples.class_weights, progress)
+        return chosen(l2, path.trial, l1=path.l1, path=path.points)
+    trial = Path.at(l1, l2, folds, examples.class_weights).trial if l1 else search.at(l2)
+    return chosen(l2, trial, l1=l1)
 
 
 def _first_guess(fold: Fold, weights_are_counts: bool) -> float:

@@ -1,17 +1,20 @@
 """The final fit, on all the rows."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from model_core.arrays import Mask, Matrix, Vector
 from model_core.fitting import likelihood
+from model_core.fitting.hypotheses import statistics_of
 from model_core.fitting.likelihood import Likelihood
+from model_core.fitting.margins import margins_of
 from model_core.fitting.problem import Problem
 from model_core.loss.block import Block
 from model_core.loss.objective import Objective, contrasts
 from model_core.loss.penalty import centred
-from model_core.loss.rows import LocalRows, Rows
+from model_core.loss.rows import Rows
 from model_core.notices import Notice
 from model_core.options import TrainOptions
 from model_core.solvers import newton, solve
@@ -31,16 +34,18 @@ class Estimate:
 def estimate(
     problem: Problem,
     l2: float | Vector,
+    l1: float,
     options: TrainOptions,
     classes: list[Label],
     start: Matrix | None,
     on_iteration: OnIteration,
 ) -> Estimate:
-    if not np.any(l2):
+    if not (np.any(l2) or l1):
         return _unpenalised(problem, options, classes, on_iteration)
-    objective = problem.objective(l2)
+    objective = problem.objective(l2, l1)
     fit = solve(objective, options, start=start, rows=problem.block, on_iteration=on_iteration)
-    reason = "A penalised fit has no standard errors, AIC or BIC. Train with l2=0 for them."
+    remedy = "l2=0 and no l1" if l1 else "l2=0"
+    reason = f"A penalised fit has no standard errors, AIC or BIC. Train with {remedy} for them."
     return Estimate(fit, _likelihood(problem, objective, fit, reason), [])
 
 
@@ -49,20 +54,17 @@ def _unpenalised(
 ) -> Estimate:
     """Fit only the features that can be told apart, then find θ's covariance or what denies one."""
     features, n_classes = problem.encoders.features, len(classes)
-    kept, gram, collinear = np.ones(len(features), bool), None, None
-    if len(features) <= newton.LARGEST_HESSIAN and problem.block is not None:
-        gram = likelihood.gram_matrix(problem.rows)
-        kept, collinear = likelihood.identifiable(gram, features)
-        gram, features = gram[np.ix_(kept, kept)], [features[row] for row in np.flatnonzero(kept)]
-        block = replace(problem.block, design=problem.block.design.select(kept))
-        problem = replace(
-            problem, rows=LocalRows(block, n_classes, problem.rows.n_threads), block=block
-        )
+    kept, whole_gram, gram, collinear = np.ones(len(features), bool), None, None, None
+    objective, block = problem.objective(0), problem.block
+    if len(features) <= newton.LARGEST_HESSIAN and block is not None:
+        whole_gram = likelihood.gram_matrix(problem.rows)
+        kept, collinear = likelihood.identifiable(whole_gram, features)
+        gram, features = whole_gram[np.ix_(kept, kept)], list(compress(features, kept))
+        objective, block = objective.on(block, kept)
     is_small = gram is not None and len(features) * n_classes <= newton.LARGEST_HESSIAN
     if is_small and options.solver == "auto":
         options = replace(options, tol=options.tol or _INFERENCE_TOL)
-    objective = problem.objective(0)
-    fit = solve(objective, options, rows=problem.block, on_iteration=on_iteration)
+    fit = solve(objective, options, rows=block, on_iteration=on_iteration)
 
     found: Matrix | str | None = None
     if fit.stop == "separated":
@@ -72,22 +74,29 @@ def _unpenalised(
     separation = found if isinstance(found, str) else None
     reason = separation or collinear or _why_no_inference(fit, options, is_small)
     summary = _likelihood(problem, objective, fit, reason)
-    if reason is None and isinstance(found, np.ndarray):
-        covariance, n_parameters = found / problem.unit, len(found)
-        if options.weight_kind == "survey":
-            covariance, n_parameters = _sandwich(found, problem.rows, fit.theta), 0
-        covariance = _with_zeros(covariance, kept, n_classes)
-        summary = replace(summary, n_parameters=n_parameters, covariance=covariance)
     theta = np.zeros((len(kept), n_classes))
     theta[kept] = centred(fit.theta)
-    fit = Fit(theta, "separated" if separation else fit.stop, fit.values)
+    whole = Fit(theta, "separated" if separation else fit.stop, fit.values)
+    if reason is None and isinstance(found, np.ndarray) and whole_gram is not None:
+        is_survey = options.weight_kind == "survey"
+        spread = _sandwich(found, objective.rows, fit.theta) if is_survey else found / problem.unit
+        spread = _with_zeros(spread, kept, n_classes)
+        summary = replace(
+            summary,
+            n_parameters=0 if is_survey else len(found),
+            covariance=spread,
+            margins=margins_of(problem, theta, spread),
+            statistics=statistics_of(problem, whole, spread, whole_gram, kept, refit=not is_survey),
+        )
     messages = {"separated": separation, "collinear": collinear}
-    return Estimate(fit, summary, [Notice(code, text) for code, text in messages.items() if text])
+    return Estimate(whole, summary, [Notice(code, text) for code, text in messages.items() if text])
 
 
 def _why_no_inference(fit: Fit, options: TrainOptions, is_small: bool) -> str | None:
     if options.class_weight is not None:
         return "Class weights change the likelihood, so standard errors would mislead."
+    if options.max_columns:
+        return "max_columns chose the columns by these rows, so standard errors would mislead."
     if not is_small:
         return f"Standard errors need features × classes of at most {newton.LARGEST_HESSIAN:,}."
     if fit.stop != "converged" or options.solver != "auto" or (options.tol or 0) > 1e-6:

@@ -1,7 +1,7 @@
 """The unpenalised fit, λ = 0: which features it can tell apart, and how sure it is of θ."""
 
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import eigh, solve_triangular
@@ -19,6 +19,23 @@ _COLLINEAR = 1e-10  # share of a feature's sum of squares that the earlier featu
 _SEPARATED = 1e-9  # the mean of p(1 − p) along some direction of θ
 
 
+class Margins(NamedTuple):
+    """By class and row of θ. For a number, the slope of the class's mean probability; for a level,
+    that probability if every row had the level. Other rows have zeros."""
+
+    estimates: Matrix  # (n_classes, n_features)
+    covariance: Matrix  # (n_classes, n_features, n_features)
+
+
+class Statistic(NamedTuple):
+    """It is χ² with `df` degrees of freedom, if the term has no effect."""
+
+    term: str
+    value: float
+    df: int
+    method: Literal["likelihood_ratio", "wald"]
+
+
 @dataclass(frozen=True)
 class Likelihood:
     log_likelihood: float
@@ -28,6 +45,12 @@ class Likelihood:
     # (n_classes − 1, n_features, n_classes − 1, n_features), of θ on the design matrix's scale
     # and in `contrasts`. Features that the fit left out have zeros.
     covariance: Matrix = field(default_factory=lambda: np.zeros(0))
+    margins: Margins | None = None
+    statistics: list[Statistic] | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (self.covariance, *(self.margins or ())))
 
     def state(self) -> State:
         return {
@@ -36,12 +59,19 @@ class Likelihood:
             "reason": self.reason,
             "n_parameters": self.n_parameters,
             "covariance": self.covariance,
+            "margins": self.margins,
+            "statistics": self.statistics,
         }
 
     @classmethod
     def restore(cls, state: State) -> Self:
         keys = "log_likelihood", "n_observations", "reason", "n_parameters", "covariance"
-        return cls(*(state[key] for key in keys))
+        margins, statistics = state["margins"], state["statistics"]
+        return replace(
+            cls(*(state[key] for key in keys)),
+            margins=margins and Margins(*margins),
+            statistics=statistics and [Statistic(*statistic) for statistic in statistics],
+        )
 
 
 def gram_matrix(rows: Rows) -> Matrix:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from model_core.arrays import Indices, Matrix, Vector
+from model_core.arrays import Indices, Mask, Matrix, Vector
 from model_core.features import Encoders
 from model_core.features.encoder import Encoder
 from model_core.loss.block import Block
@@ -50,10 +50,18 @@ class Problem:
         local = LocalRows(block, self.rows.shape.n_classes, self.n_threads)
         return Problem(self.encoders.with_dense(encoder), local, self.unit, block, self.n_threads)
 
-    def objective(self, l2: float | Vector) -> Objective:
+    def only(self, features: Mask) -> "Problem":
+        """The other features are zero in every row, and so in θ."""
+        assert self.block
+        block = self.block.only(features)
+        rows = LocalRows(block, self.rows.shape.n_classes, self.n_threads)
+        return replace(self, rows=rows, block=block)
+
+    def objective(self, l2: float | Vector, l1: float = 0) -> Objective:
         """`l2` is one strength, or one for each feature."""
         n_features, intercept = self.rows.shape.n_features, self.encoders.intercept
-        return Objective(self.rows, Penalty.of(l2 / self.unit, n_features, intercept=intercept))
+        penalty = Penalty.of(l2 / self.unit, n_features, intercept=intercept, lasso=l1 / self.unit)
+        return Objective(self.rows, penalty)
 
     def carry_over(self, theta: Matrix, fitted_with: Encoders) -> Matrix:
         """A θ fitted on other rows, as a start for these: vocabularies and levels may differ."""
@@ -103,7 +111,9 @@ def needs_float64(
     `l2` is None for a held-out fit, which comes before λ is chosen.
     """
     if l2 is None:
-        l2 = weights.most if options.l2 == "auto" else options.l2
+        l2 = weights.most if options.l2 == "auto" or options.l1 else options.l2
+    elif options.l1:  # the lasso's duality gap shrinks only as fast as the gradient's error
+        return True
     tol = options.tol or 1e-6
     return (
         not options.standardize

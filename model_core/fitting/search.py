@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from model_core.fitting.splits import Split
 from model_core.judging.metrics import Outcomes
 from model_core.loss.block import Block
 from model_core.reports import Progress, SearchPoint
-from model_core.solvers import auto
-from model_core.solvers.result import Run
+from model_core.solvers import auto, solve_roughly
 from model_core.table import Table
+
+Result = TypeVar("Result")
 
 _STEP = math.sqrt(10)  # between neighbouring values of λ
 _MOST_STEPS = 14
@@ -26,7 +28,6 @@ _WORTHWHILE = 1e-3  # a smaller gain in log-loss, as a share of it, ends the sea
 _PRICE_OF_BOLDNESS = 2.0
 # In log-likelihood too. Features that are no use gain this much at most once in e³ = 20 tries.
 _PRICE_OF_FEATURES = 3.0
-_LOOSE_TOL, _LOOSE_MAX_ITER = 1e-4, 100
 _WORTH_THREADS = 4e7  # of `Shape.pass_cost`; below it, the GIL costs more
 _SCORED_LOGITS = 2**22
 _SPARE_VALUES = 2**23  # of the preconditioners that all folds keep between values of λ
@@ -58,12 +59,10 @@ class Fold:
         self, l2: float, start: Matrix | None, spare: auto.Spare, seed: int
     ) -> tuple[Matrix, Outcomes]:
         objective = self.training.objective(self._ridge(l2))
-        start = objective.null_model() if start is None else start
-        run, rng = Run(_LOOSE_TOL, _LOOSE_MAX_ITER), np.random.default_rng(seed)
-        with np.errstate(all="ignore"):
-            theta = auto.minimise(objective, start, run, rng, prove=False, spare=spare).theta
-            return theta, self.outcomes(theta)
+        theta = solve_roughly(objective, None, start, seed, spare).theta
+        return theta, self.outcomes(theta)
 
+    @np.errstate(all="ignore")
     def outcomes(self, theta: Matrix) -> Outcomes:
         parts = [Outcomes.of(p, b.targets, b.weights) for b, p in self.scored(theta)]
         return replace(Outcomes.join(parts), evidence=self.evidence)
@@ -125,12 +124,9 @@ class Search:
         def fit(fold: Fold, start: Matrix | None, spare: auto.Spare) -> tuple[Matrix, Outcomes]:
             return fold.fit(l2, start, spare, self._seed)
 
-        is_long = self._folds[0].training.rows.shape.pass_cost > _WORTH_THREADS
-        each = self._folds, self._starts(l2), self._spares
-        fits = in_threads(fit, *each) if is_long else list(map(fit, *each))
+        fits = each_fold(fit, self._folds, self._starts(l2), self._spares)
         outcomes = Outcomes.join([outcomes for _, outcomes in fits])
-        weights = outcomes.weights * self._class_weights[outcomes.actual]
-        log_loss = float(np.average(outcomes.log_loss, weights=weights))
+        log_loss = log_loss_of(outcomes, self._class_weights)
         thetas = [theta for theta, _ in fits]
         boldness = math.log10(self._guess / l2) if l2 < self._guess else 0
         self._costs[l2] = log_loss + _PRICE_OF_BOLDNESS * boldness / float(outcomes.evidence.sum())
@@ -174,6 +170,16 @@ class Search:
         if not slope**2 > 2 * bend * _WORTHWHILE * best.cost:
             return None
         return float(best.l2 * _STEP ** (-slope / bend))
+
+
+def each_fold(work: Callable[..., Result], folds: list[Fold], *more: Sequence[Any]) -> list[Result]:
+    is_long = folds[0].training.rows.shape.pass_cost > _WORTH_THREADS
+    return in_threads(work, folds, *more) if is_long else list(map(work, folds, *more))
+
+
+def log_loss_of(outcomes: Outcomes, class_weights: Vector) -> float:
+    weights = outcomes.weights * class_weights[outcomes.actual]
+    return float(np.average(outcomes.log_loss, weights=weights))
 
 
 def is_clear_gain(before: Trial, after: Trial, class_weights: Vector) -> bool:

@@ -15,7 +15,7 @@ from functools import cached_property
 
 import numpy as np
 
-from model_core.arrays import Indices, Matrix, Vector
+from model_core.arrays import Indices, Mask, Matrix, Vector
 from model_core.loss.design import Design
 
 # Lower logits would give denormal products, which are a hundred times as slow and add nothing.
@@ -33,6 +33,9 @@ class Block:
 
     def take(self, rows: slice | Indices) -> "Block":
         return Block(self.design.take(rows), self.targets[rows], self.weights[rows])
+
+    def only(self, features: Mask) -> "Block":
+        return Block(self.design.only(features), self.targets, self.weights)
 
     @cached_property
     def row_norms(self) -> Vector:

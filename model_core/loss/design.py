@@ -45,6 +45,14 @@ class Design:
         )
         return Design(self.dense.compress(features[: self.n_dense], axis=1), sparse)
 
+    def only(self, features: Mask) -> "Design":
+        """With zeros for the other features, so that θ keeps its shape."""
+        dense, sparse = np.split(features, [self.n_dense])
+        kept = None if self.sparse is None else csr_array(self.sparse * sparse)
+        if kept is not None:
+            kept.eliminate_zeros()
+        return Design(self.dense * dense, kept)
+
     def squared(self) -> "Design":
         return Design(self.dense**2, None if self.sparse is None else self.sparse.power(2))
 

@@ -26,13 +26,13 @@ class Objective:
     rows: Rows
     penalty: Penalty
 
-    def on(self, rows: Block, features: Mask) -> "Objective":
-        """With the other features held at zero. `rows` are the objective's own, in one piece."""
+    def on(self, rows: Block, features: Mask) -> tuple["Objective", Block]:
+        """The objective of some features alone, and its rows. `rows` are these, in one piece."""
         if features.all():
-            return self
+            return self, rows
         block = replace(rows, design=rows.design.select(features))
         local = LocalRows(block, self.rows.shape.n_classes, self.rows.n_threads)
-        return Objective(local, self.penalty.with_ridge(self.penalty.ridge[features]))
+        return Objective(local, self.penalty.with_ridge(self.penalty.ridge[features])), block
 
     def null_model(self) -> Matrix:
         """The best θ that ignores the features: it answers with the class shares."""

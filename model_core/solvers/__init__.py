@@ -15,6 +15,7 @@ from model_core.solvers.result import Fit, OnIteration, Run
 _DEFAULT_TOL = {"auto": 1e-6, "gd": 1e-3, "sgd": 1e-2}
 _DEFAULT_MAX_ITER = {"auto": 1000, "gd": 1000, "sgd": 100}
 _DEFAULT_BATCH_SIZE = 128
+_ROUGH_TOL, _ROUGH_MAX_ITER = 1e-4, 100
 
 
 def solve(
@@ -60,3 +61,20 @@ def solve(
             learning_rate=options.learning_rate,
             batch_size=batch_size,
         )
+
+
+def solve_roughly(
+    objective: Objective,
+    rows: Block | None,
+    start: Matrix | None,
+    seed: int = 0,
+    spare: auto.Spare | None = None,
+) -> Fit:
+    """Near enough to judge on held-out rows, and with no proof. Only a lasso needs `rows`."""
+    start = objective.null_model() if start is None else start
+    run, rng = Run(_ROUGH_TOL, _ROUGH_MAX_ITER), np.random.default_rng(seed)
+    with np.errstate(all="ignore"):
+        if objective.penalty.lasso:
+            assert rows is not None
+            return lasso.minimise(objective, rows, start, run, rng, prove=False)
+        return auto.minimise(objective, start, run, rng, prove=False, spare=spare)

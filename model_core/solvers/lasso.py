@@ -41,7 +41,7 @@ def minimise(
             return run.finish(point, "iteration_limit" if run.exhausted else "stalled")
         kept, is_crowded = _screen(objective, point)
         part = Point(point.theta[kept], point.value, point.gradient[kept])
-        part = _solve(objective.on(rows, kept), part, run, rng, roughly=is_crowded)
+        part = _solve(objective.on(rows, kept)[0], part, run, rng, roughly=is_crowded)
         n_flat = n_flat + 1 if point.value - part.value <= _noise(point) else 0
         theta = np.zeros_like(point.theta)
         theta[kept] = part.theta

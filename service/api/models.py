@@ -8,14 +8,10 @@ import numpy as np
 from fastapi import Path
 from pydantic_core import from_json
 
-from model_core.coefficients import coefficient_table
-from model_core.errors import InvalidData, SoftmaxError, quote
-from model_core.notices import Notice
-from service.api.parameters import CoefficientOptions, Options, PromoteOptions
+from model_core.errors import SoftmaxError
+from service.api.parameters import Options, PromoteOptions
 from service.api.schemas import (
     Change,
-    Coefficient,
-    Coefficients,
     LiveVersion,
     ModelHistory,
     ModelList,
@@ -23,26 +19,21 @@ from service.api.schemas import (
     Theta,
 )
 from service.errors import Unavailable, Unreadable
-from service.formats import Upload, write_csv
+from service.formats import Upload
 from service.registry import ModelState, Registry, Version, VersionReport
 from service.registry.promotion import ExpectLive
 from service.server.exchange import JSON, Exchange, Reply
 from service.server.openapi import json_body, object_of
 from service.server.query import Given, combine, from_query, validate
-from service.server.replies import CSV, NPZ, file_reply, json_reply, wanted
+from service.server.replies import NPZ, file_reply, json_reply, wanted
 from service.server.routing import MAX_OPTIONS_BYTES, Router
-from service.server.scheduler import LOOP_EFFORT, Call, Place
+from service.server.scheduler import Call, Place
 from service.server.services import Running
 
 router = Router("Models")
 
 Name = Annotated[str, Path(examples=["default"])]
 Number = Annotated[int, Path(ge=1, examples=[1])]
-
-PAGE = 10_000
-COEFFICIENT_COLUMNS = {
-    name: field.alias or name for name, field in Coefficient.model_fields.items()
-}
 
 
 class Rollback(Options):
@@ -98,38 +89,6 @@ def get_theta(upload: Upload, call: Call, place: Place) -> Reply:
         file := io.BytesIO(), allow_pickle=False, **{k: np.asarray(v) for k, v in fields.items()}
     )
     return file_reply(version, file.getvalue(), NPZ)
-
-
-@router.work(
-    "GET",
-    "/models/{model}/versions/{version}/coefficients",
-    options=CoefficientOptions,
-    reply=Coefficients,
-    also=[CSV],
-)
-def get_coefficients(upload: Upload, call: Call, place: Place) -> Reply:
-    """Log-odds against a reference class. With `l2=0`, standard errors and p-values too."""
-    options, version = from_query(CoefficientOptions, call.query), named_version(call, place)
-    is_json = wanted(call, CSV) == JSON
-    at_most = (version.report.n_features + 1) * (len(version.model.classes) - 1)
-    limit = min(options.limit or (PAGE if is_json else at_most), at_most)
-    values = limit * len(COEFFICIENT_COLUMNS)
-    place.admit(reply_values=values, effort=LOOP_EFFORT + 4 * values)
-
-    baselines = dict(_baseline(version, pair) for pair in options.baseline)
-    table = coefficient_table(version.model, options.reference, baselines, options.offset, limit)
-    columns = {
-        title: [getattr(coefficient, name) for coefficient in table.coefficients]
-        for name, title in COEFFICIENT_COLUMNS.items()
-    }
-    if not is_json:
-        body = write_csv(list(columns), list(columns.values()))
-        notices = [Notice("no_standard_errors", table.reason)] if table.reason else []
-        return file_reply(version, body, CSV, notices)
-    end = options.offset + len(table.coefficients)
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    page = {"next_offset": end if end < table.total else None, "coefficients": rows}
-    return json_reply(version, vars(table) | page)
 
 
 @router.direct(
@@ -199,15 +158,3 @@ def _summary(registry: Registry, name: str) -> ModelSummary:
         live_version=state.live,
         versions=list(state.versions),
     )
-
-
-def _baseline(version: Version, pair: str) -> tuple[str, str]:
-    """A column's name and its level may both hold colons."""
-    names = [name for name in version.layout.names if pair.startswith(f"{name}:")]
-    name = max(names, key=len, default=pair.partition(":")[0])
-    if name == pair:
-        raise InvalidData(
-            f"Option baseline is {quote(pair)}. Write it as column:level, such as ses:low.",
-            "invalid_option",
-        )
-    return name, pair[len(name) + 1 :]

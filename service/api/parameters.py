@@ -73,18 +73,5 @@ class CompareOptions(LabelOptions):
     )
 
 
-class CoefficientOptions(Options):
-    reference: str | None = Field(
-        None, description="The class that the others are set against. By default, the first."
-    )
-    baseline: Annotated[list[str], Repeatable] = Field(
-        [], description="A category's baseline level, as `ses:low`. By default, its first."
-    )
-    offset: int = Field(0, ge=0, lt=2**63, description="Coefficients to skip.")
-    limit: int | None = Field(
-        None, ge=1, lt=2**63, description="Coefficients to give: by default 10,000, or as CSV, all."
-    )
-
-
 class PromoteOptions(Options):
     version: VersionNumber = Field(description="The version to make live.")

@@ -1,6 +1,7 @@
 """Every route, in the order of `/docs`."""
 
 from service.api import (
+    analysis,
     health,
     inspection,
     models,
@@ -11,5 +12,15 @@ from service.api import (
     trust,
 )
 
-_MODULES = training, inspection, predictions, trust, models, overview, open_inference, health
+_MODULES = (
+    training,
+    inspection,
+    predictions,
+    trust,
+    models,
+    analysis,
+    overview,
+    open_inference,
+    health,
+)
 ROUTES = [route for module in _MODULES for route in module.router.routes]

@@ -88,30 +88,6 @@ class Theta(Answer):
     intercept: list[float]
 
 
-class Coefficient(BaseModel):
-    label: Label = Field(alias="class")
-    term: str
-    estimate: float = Field(description="Log-odds against the reference class, per unit.")
-    odds_ratio: float | None
-    std_error: float | None
-    z: float | None
-    p_value: float | None
-    ci_low: float | None
-    ci_high: float | None
-
-
-class Coefficients(Answer):
-    reference: Label
-    baselines: dict[str, str]
-    log_likelihood: float
-    aic: float | None
-    bic: float | None
-    reason: str | None = Field(description="Why standard errors, AIC and BIC are null, if so.")
-    total: int = Field(description="Coefficients on all pages.")
-    next_offset: int | None = Field(description="The `offset` of the next page, if there is one.")
-    coefficients: list[Coefficient]
-
-
 class LiveVersion(BaseModel):
     model: str
     live_version: int | None

@@ -2,6 +2,7 @@
 
 import typer
 
+from service.cli.coefficients import coefficients
 from service.cli.evaluate import evaluate
 from service.cli.models import models, promote, rollback
 from service.cli.predict import predict
@@ -9,7 +10,7 @@ from service.cli.serve import serve
 from service.cli.train import train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (serve, train, predict, evaluate, models, promote, rollback):
+for command in (serve, train, predict, evaluate, coefficients, models, promote, rollback):
     app.command()(command)
 
 

@@ -14,7 +14,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from model_core.notices import joined, notices_in, render
-from service.api import overview, schemas
+from service.api import analysis, overview, schemas
 from service.client import bodies
 from service.client.addresses import query_of
 from service.client.bodies import Data, Rows
@@ -58,9 +58,17 @@ class Queries:
     def theta(self, **options: Any) -> schemas.Theta:
         return self._of_version("/theta", schemas.Theta, options)
 
-    def coefficients(self, **options: Any) -> schemas.Coefficients:
+    def coefficients(self, **options: Any) -> analysis.Coefficients:
         """One page of log-odds against a reference class. `offset=next_offset` gives the next."""
-        return self._of_version("/coefficients", schemas.Coefficients, options)
+        return self._of_version("/coefficients", analysis.Coefficients, options)
+
+    def margins(self, **options: Any) -> analysis.Margins:
+        """Average marginal effects on each class's probability, for a version with `l2=0`."""
+        return self._of_version("/margins", analysis.Margins, options)
+
+    def tests(self, **options: Any) -> analysis.Tests:
+        """A test of each column or product, for a version with `l2=0`."""
+        return self._of_version("/tests", analysis.Tests, options)
 
     def inputs(self, **options: Any) -> overview.Inputs:
         """The columns that a row needs."""

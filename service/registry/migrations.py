@@ -11,6 +11,7 @@ from service.columns import spellings
 def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     report = manifest["report"]
     report["fit"]["form"], report["forms"] = "linear", []
+    report["fit"]["l1"], report["path"] = 0, []
     report["notices"] = [{"code": "other"} for _ in report["warnings"]]
     report |= {"repeated_rows": None, "suspect_rows": [], "weight_kind": "count"}
     live_metrics = (report.get("comparison") or {}).get("live_metrics")

@@ -13,6 +13,7 @@ from model_core.reports import (
     FitReport,
     FormStep,
     Metrics,
+    PathPoint,
     Report,
     SearchPoint,
     SuspectRow,
@@ -66,6 +67,7 @@ class TrainingReport(BaseModel):
     )
     comparison: Evidence | None = None
     search: list[SearchPoint]
+    path: list[PathPoint] = Field(description="With `l1=auto`: each value that was tried.")
     forms: list[FormStep] = Field(description="What each form that was tried gained.")
     suspect_rows: list[SuspectRow] = Field(description="Labels that may be wrong, worst first.")
     source: dict[str, Any] = Field(description="The format of the data, and how it was read.")
@@ -96,6 +98,7 @@ class TrainingReport(BaseModel):
             fit=report.fit,
             metrics=report.metrics,
             search=report.search,
+            path=report.path,
             forms=report.forms,
             suspect_rows=report.suspect_rows,
             source=data.source,

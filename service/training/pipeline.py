@@ -18,6 +18,7 @@ from service.registry import Draft, TrainingReport
 from service.registry.manifest import Files
 from service.registry.report import Evidence
 from service.training.memory import available_memory
+from service.training.narrowing import narrow_data, narrow_rows
 from service.training.request import TrainRequest
 
 Raw = RawTable | RawMatrix
@@ -36,6 +37,9 @@ def run(
     if validation is not None:  # parsed before the fit, so that a fault in it wastes no time
         held_out = _parse(validation, data.layout, data.dataset.classes, request, "the new version")
     model, fitted = train(data.dataset, request.train_options(), budget(limits), progress)
+    if model.schema != data.dataset.table.schema:
+        data = narrow_data(data, model.schema)
+        held_out = held_out and narrow_rows(held_out, model.schema)
     options = request.model_dump(mode="json", exclude_unset=True)
     report = TrainingReport.of_training(data, fitted, options)
     report.suspect_rows = [replace(row, id=data.id_of(row.row)) for row in report.suspect_rows]

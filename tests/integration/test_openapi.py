@@ -29,7 +29,8 @@ def test_every_example_works_in_the_order_shown(own):
     document, tried = ok(own.client.get("/openapi.json")), set()
     for pattern, methods in document["paths"].items():
         for method, operation in methods.items():
-            if method == "delete" or "{job}" in pattern:
+            needs_l2_0 = pattern.endswith(("/margins", "/tests"))
+            if method == "delete" or "{job}" in pattern or needs_l2_0:
                 continue
             content = operation.get("requestBody", {}).get("content", {})
             examples = content.get("application/json", {}).get(

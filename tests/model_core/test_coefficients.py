@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy import stats
 from sklearn.datasets import load_iris
+from statsmodels.tools.numdiff import approx_fprime
 
-from model_core.coefficients import coefficient_table
+from model_core.coefficients import coefficient_table, margin_table, term_tests
 from model_core.errors import InvalidData
 from model_core.options import TrainOptions
 from model_core.training import fit, train
@@ -126,3 +128,77 @@ def test_an_unknown_reference_or_baseline_is_refused(votes):
         coefficient_table(model, "9")
     with pytest.raises(InvalidData, match="has the levels 'low', 'mid', 'top'"):
         coefficient_table(model, baselines={"schooling": "none"})
+
+
+def peer_design(frame, baseline="low"):
+    levels = pd.get_dummies(frame.schooling, dtype=float).drop(columns=baseline)
+    return sm.add_constant(frame[["logpopul", "selfLR", "age"]].join(levels))
+
+
+def margins_by_class(model, name, **options):
+    values = [getattr(margin, name) for margin in margin_table(model, **options).margins]
+    return np.reshape(values, (len(model.classes), -1))
+
+
+def test_margins_of_numbers_match_statsmodels(votes):
+    model, _ = model_of(votes)
+    peer = sm.MNLogit(votes.PID, peer_design(votes)).fit(disp=False, tol=1e-12).get_margeff()
+    for ours, theirs in [("estimate", peer.margeff), ("std_error", peer.margeff_se)]:
+        assert_allclose(margins_by_class(model, ours)[:, :3], theirs[:3].T, rtol=1e-5)
+
+
+def test_margins_of_levels_are_differences_from_the_baseline(votes):
+    model, _ = model_of(votes)
+    X = peer_design(votes)
+    peer = sm.MNLogit(votes.PID, X).fit(disp=False, tol=1e-12)
+
+    def top_less_mid(flat):
+        top, mid = (X.assign(mid=1 - top, top=top).to_numpy() for top in (1, 0))
+        params = flat.reshape(peer.params.shape, order="F")
+        return (peer.model.predict(params, top) - peer.model.predict(params, mid)).mean(axis=0)
+
+    flat = peer.params.to_numpy().ravel("F")
+    slopes = approx_fprime(flat, top_less_mid, centered=True)
+    errors = np.sqrt(np.diag(slopes @ peer.cov_params().to_numpy() @ slopes.T))
+    for name, expected in [("estimate", top_less_mid(flat)), ("std_error", errors)]:
+        found = margins_by_class(model, name, baselines={"schooling": "mid"})
+        assert_allclose(found[:, -1], expected, rtol=1e-5)
+
+
+def test_each_column_gets_the_likelihood_ratio_of_a_fit_without_it(votes):
+    counts = np.arange(len(votes)) % 3 + 1
+    repeated = votes.loc[votes.index.repeat(counts)].reset_index()
+    X = peer_design(repeated)
+    whole = sm.MNLogit(repeated.PID, X).fit(disp=False)
+    tests = term_tests(model_of(votes, weights=counts)[0])
+    assert [test.term for test in tests] == ["logpopul", "selfLR", "age", "schooling"]
+    for test in tests:
+        dropped = ["mid", "top"] if test.term == "schooling" else [test.term]
+        without = sm.MNLogit(repeated.PID, X.drop(columns=dropped)).fit(disp=False)
+        assert (test.method, test.df) == ("likelihood_ratio", 6 * len(dropped))
+        assert test.statistic == pytest.approx(2 * (whole.llf - without.llf), abs=1e-5)
+        assert test.p_value == pytest.approx(stats.chi2.sf(test.statistic, test.df))
+
+
+@pytest.mark.filterwarnings("ignore:cov_type not fully supported")
+def test_survey_weights_get_wald_tests(votes):
+    votes, n_rows = votes.assign(PID=votes.vote.astype(int)), len(votes)
+    weights = np.random.default_rng(0).uniform(0.5, 3, n_rows)
+    peer = sm.GLM(votes.PID, peer_design(votes), sm.families.Binomial(), var_weights=weights)
+    wald = peer.fit(cov_type="HC0", tol=1e-12).wald_test("mid = 0, top = 0", scalar=True)
+    test = term_tests(model_of(votes, weights=weights)[0])[-1]
+    assert (test.term, test.method, test.df) == ("schooling", "wald", 2)
+    assert test.statistic == pytest.approx(wald.statistic * (n_rows - 1) / n_rows, rel=1e-6)
+
+
+def test_a_gap_indicator_that_two_columns_share_is_lost_with_neither(votes):
+    gaps = votes.index % 10 == 0
+    model, _ = model_of(votes.assign(age=votes.age.mask(gaps), selfLR=votes.selfLR.mask(gaps)))
+    assert [test.df for test in term_tests(model)] == [6, 6, 6, 12]
+
+
+@pytest.mark.parametrize("table", [margin_table, term_tests])
+def test_a_penalised_fit_has_no_margins_or_tests(votes, table):
+    with pytest.raises(InvalidData) as refusal:
+        table(model_of(votes, TrainOptions(l2=1))[0])
+    assert refusal.value.code == "no_inference"

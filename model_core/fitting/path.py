@@ -1,0 +1,90 @@
+"""The lasso's path: held-out fits at ever smaller l1, each starting from the one before."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from model_core.arrays import Matrix, Vector
+from model_core.fitting.search import Fold, Trial, each_fold, log_loss_of
+from model_core.judging.metrics import Outcomes
+from model_core.loss.penalty import row_lengths
+from model_core.reports import PathPoint, Progress
+from model_core.solvers import solve_roughly
+
+_STEP = 10**-0.25  # from one l1 to the next
+_MOST_STEPS = 32
+_PATIENCE = 2  # steps that are not worthwhile, in a row
+_WORTHWHILE = 1e-3  # of the log-loss
+_PRICE_OF_BOLDNESS = 2.0  # in log-likelihood, for each tenfold cut in l1, as in the search for λ
+
+
+@dataclass(frozen=True)
+class Path:
+    l1: float
+    trial: Trial
+    points: list[PathPoint]
+
+    @classmethod
+    def at(
+        cls,
+        l1: float,
+        l2: float,
+        folds: list[Fold],
+        class_weights: Vector,
+        starts: list[Matrix] | None = None,
+    ) -> "Path":
+        def fit(fold: Fold, start: Matrix | None) -> tuple[Matrix, Outcomes]:
+            theta = solve_roughly(fold.training.objective(l2, l1), fold.training.block, start).theta
+            return theta, fold.outcomes(theta)
+
+        fits = each_fold(fit, folds, starts or [None] * len(folds))
+        outcomes, thetas = Outcomes.join([fit[1] for fit in fits]), [fit[0] for fit in fits]
+        log_loss = log_loss_of(outcomes, class_weights)
+        price = _PRICE_OF_BOLDNESS * math.log10(l1) / float(outcomes.evidence.sum())
+        first = int(folds[0].training.encoders.intercept)
+        n_features = np.mean([np.count_nonzero(row_lengths(theta[first:])) for theta in thetas])
+        trial = Trial(l2, log_loss, log_loss - price, outcomes, thetas, folds)
+        return cls(l1, trial, [PathPoint(l1, log_loss, round(n_features))])
+
+    @classmethod
+    def best(
+        cls,
+        l2: float,
+        folds: list[Fold],
+        class_weights: Vector,
+        progress: Callable[[Progress], None],
+    ) -> "Path":
+        """Walk down from the least l1 that leaves no feature, until that no longer helps."""
+        best = last = cls.at(max(map(_emptying, folds)), l2, folds, class_weights)
+        points, costs, n_idle = [*best.points], {best.l1: best.trial.cost}, 0
+
+        def visit(l1: float, start: Path) -> Path:
+            step = cls.at(l1, l2, folds, class_weights, start.trial.thetas)
+            points.extend(step.points)
+            costs[l1] = step.trial.cost
+            progress(Progress("searching", len(points), min(p.log_loss for p in points)))
+            return step
+
+        while n_idle < _PATIENCE and len(points) < _MOST_STEPS:
+            last = visit(last.l1 * _STEP, last)
+            # A weak signal gains little at first, and that says nothing of later.
+            gained = points[0].log_loss - last.trial.log_loss
+            enough = min(_WORTHWHILE * last.trial.log_loss, max(gained, 0) / 100)
+            n_idle = 0 if last.trial.cost < best.trial.cost - enough else n_idle + 1
+            best = min(best, last, key=lambda path: path.trial.cost)
+        if last.l1 < best.l1 < points[0].l1:  # try the bottom of the parabola
+            at = list(costs).index(best.l1)
+            before, here, after = list(costs.values())[at - 1 : at + 2]
+            along = (before - after) / (2 * (before + after - 2 * here))
+            between = visit(best.l1 * _STEP**along, best)
+            best = min(best, between, key=lambda path: path.trial.cost)
+        return cls(best.l1, best.trial, sorted(points, key=lambda point: -point.l1))
+
+
+def _emptying(fold: Fold) -> float:
+    objective = fold.training.objective(0)
+    null_model = objective.null_model().astype(objective.rows.shape.dtype)
+    steepest = float(row_lengths(objective.at(null_model).gradient).max())
+    return fold.training.unit * max(1.001 * steepest, 1e-6)

@@ -70,8 +70,10 @@ class Repeats:
 
         targets, copies = dataset.targets, np.bincount(equals)[equals]
         # The harmonic mean over distinct rows, which a few popular ones do not move.
-        usual = np.rint(np.bincount(targets, 1 / copies) / np.bincount(targets, 1 / copies**2))
-        is_popular = copies > _POPULAR * usual[targets]
+        typical = np.bincount(targets, 1 / copies) / np.bincount(targets, 1 / copies**2)
+        is_popular = copies > _POPULAR * typical[targets]
+        usual = np.bincount(targets, ~is_popular) / np.bincount(targets, ~is_popular / copies)
+        usual = np.where(np.abs(usual - np.rint(usual)) < 0.2, np.rint(usual), usual)
         originals = np.where(is_popular, np.arange(len(dataset)), equals)
         shares = weights / np.where(is_popular, 1, copies)
         totals = np.bincount(originals, shares).astype(float)

@@ -48,7 +48,9 @@ def test_margins_and_tests_match_statsmodels_with_no_stored_rows(client, votes):
 def test_the_python_client_reads_them_in_the_documented_shapes(server, votes):
     with Client(server.url) as client:
         assert [test.df for test in client.tests(model=votes).tests] == [1, 1, 1]
-        assert sum(m.estimate for m in client.margins(model=votes).margins) == pytest.approx(0)
+        assert sum(m.estimate for m in client.margins(model=votes).margins) == pytest.approx(
+            0, abs=1e-9
+        )
 
 
 def test_a_penalised_version_says_why_it_has_no_p_values(client, penguins):

@@ -16,6 +16,7 @@ from model_core.features.encoded import Notes
 from model_core.features.encoder import Encoder, State
 from model_core.features.encoders import Encoders
 from model_core.fitting.likelihood import Likelihood
+from model_core.judging.summaries import Summaries
 from model_core.notices import Notice
 from model_core.reports import CurvePoint
 from model_core.softmax import softmax
@@ -37,6 +38,7 @@ class Model:
     likelihood: Likelihood
     curve: list[CurvePoint]  # precision against coverage on held-out rows
     class_bounds: Matrix  # on each class's precision along the curve; empty if they are unknown
+    summaries: Summaries | None  # of the training rows, to tell drift by
 
     @property
     def feature_names(self) -> list[str]:
@@ -132,6 +134,7 @@ class Model:
             "likelihood": self.likelihood.state(),
             "curve": [[p.threshold, p.coverage, p.precision, p.precision_low] for p in self.curve],
             "class_bounds": self.class_bounds,
+            "summaries": self.summaries and self.summaries.state(),
         }
         meta = {"columns": columns, "named": self.schema.named, "classes": self.classes}
         return {"format": FORMAT, **meta}, pack(state)
@@ -149,6 +152,7 @@ class Model:
             Likelihood.restore(state["likelihood"]),
             [CurvePoint(*point) for point in state["curve"]],
             state["class_bounds"],
+            state["summaries"] and Summaries.restore(state["summaries"]),
         )
 
 

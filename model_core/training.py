@@ -16,7 +16,7 @@ from model_core.fitting.estimation import estimate
 from model_core.fitting.examples import Examples, LocalExamples
 from model_core.fitting.problem import fit_encoders
 from model_core.fitting.selection import drop_unused, narrow
-from model_core.fitting.validation import Validation, validate
+from model_core.fitting.validation import Validation, summaries_of, validate
 from model_core.model import Model
 from model_core.notices import Notice
 from model_core.options import Budget, TrainOptions
@@ -94,6 +94,7 @@ def train_on(
         final.likelihood,
         judged.curve,
         judged.class_bounds,
+        summaries_of(examples, judged, problem, theta),
     )
     notices = list(dict.fromkeys(examples.notices + choice.examples.notices))
     constants = encoders.constant_columns()

@@ -32,6 +32,7 @@ def from_format_1(arrays: Arrays) -> State:
         | arrays_of("likelihood")
         | {"margins": None, "statistics": None},
         "class_bounds": np.zeros(0),
+        "summaries": None,
         "curve": [
             [point[name] for name in ("threshold", "coverage", "precision", "precision_low")]
             for point in details["curve"]

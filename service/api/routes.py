@@ -2,6 +2,7 @@
 
 from service.api import (
     analysis,
+    drift,
     health,
     inspection,
     models,
@@ -17,6 +18,7 @@ _MODULES = (
     inspection,
     predictions,
     trust,
+    drift,
     models,
     analysis,
     overview,

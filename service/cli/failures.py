@@ -18,6 +18,7 @@ class Exit(IntEnum):
     USAGE = 2
     UNAVAILABLE = 3  # trying again may help
     NOT_LIVE = 4
+    DRIFTED = 5
     INTERRUPTED = 130
     PIPE_CLOSED = 141
 

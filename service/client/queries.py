@@ -14,7 +14,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from model_core.notices import joined, notices_in, render
-from service.api import analysis, overview, schemas
+from service.api import analysis, drift, overview, schemas
 from service.client import bodies
 from service.client.addresses import query_of
 from service.client.bodies import Data, Rows
@@ -54,6 +54,11 @@ class Queries:
         """The metrics on labelled rows."""
         with bodies.labelled(data, options, y=y, sample_weight=sample_weight) as source:
             return schemas.Evaluation.model_validate(self._post("/evaluate", source, options))
+
+    def drift(self, data: Data, **options: Any) -> drift.Drift:
+        """Whether the rows differ from those that the version was trained on."""
+        with bodies.opened(bodies.rows_of(data)) as source:
+            return drift.Drift.model_validate(self._post("/drift", source, options))
 
     def theta(self, **options: Any) -> schemas.Theta:
         return self._of_version("/theta", schemas.Theta, options)

@@ -13,10 +13,9 @@ from model_core.model import Model
 from model_core.notices import Notice
 from model_core.reports import Comparison, Difference, Disagreement, Metrics
 from model_core.softmax import softmax
-from model_core.table import Dataset, Label, are_counts
+from model_core.table import Dataset, Label
 
 _MOST_DISAGREEMENTS = 1000
-_FEWEST_TO_TELL = 50  # training rows, to know how often a row repeats by chance
 
 
 def evaluate(model: Model, rows: Dataset) -> tuple[Metrics, list[Notice]]:
@@ -63,23 +62,30 @@ def compare(first: Model, first_rows: Dataset, second: Model, second_rows: Datas
     )
 
 
-def share_trained_on(model: Model, trained: Dataset, rows: Dataset) -> float:
-    """The share of `rows` that are training rows; 0 if fresh rows would repeat about as many."""
-    known, inverse, copies = np.unique(
-        _fingerprints(model, trained), return_inverse=True, return_counts=True
-    )
-    # A fresh row repeats a training row about as often as one training row repeats another.
-    by_chance = np.mean((copies[inverse] > 1) | (trained.weights > 1) & are_counts(trained.weights))
-    share = float(np.isin(_fingerprints(model, rows), known).mean())
-    noise = 3 * np.sqrt(by_chance * (1 - by_chance) * (1 / len(rows) + 2 / len(trained)))
-    return share if len(trained) >= _FEWEST_TO_TELL and share > by_chance + noise + 0.2 else 0
+def compare_on_shared_classes(
+    first: Model, first_rows: Dataset, second: Model, second_rows: Dataset
+) -> Comparison | None:
+    """As if each model had only the classes that both know, on the rows of those classes.
 
+    None if that is all their classes or fewer than two, or if there are no such rows.
+    """
+    _require_same_rows(first_rows, second_rows)
+    shared = set(map(str, first.classes)) & set(map(str, second.classes))
+    is_shared = np.array([str(label) in shared for label in first_rows.classes])
+    kept = np.flatnonzero(is_shared[first_rows.targets] & (first_rows.weights > 0))
+    is_all = len(shared) == len(first.classes) == len(second.classes)
+    if is_all or len(shared) < 2 or not len(kept):
+        return None
 
-def _fingerprints(model: Model, rows: Dataset) -> Vector:
-    """One number for each row, which differs if any of its inputs does."""
-    mix = np.random.default_rng(0).normal(size=(len(model.weights), 1))
-    probe = replace(model, classes=[0], weights=mix * model.encoders.scales[:, None])
-    return probe.logits(rows.table)[0][:, 0].round(9)
+    def narrowed(model: Model, rows: Dataset) -> tuple[Model, Dataset]:
+        own = [k for k, label in enumerate(model.classes) if str(label) in shared]
+        shares = model.class_shares[own] / model.class_shares[own].sum()
+        classes, weights = [model.classes[k] for k in own], model.weights[:, own]
+        return replace(model, classes=classes, weights=weights, class_shares=shares), rows.take(
+            kept
+        )
+
+    return compare(*narrowed(first, first_rows), *narrowed(second, second_rows))
 
 
 def _require_same_rows(first: Dataset, second: Dataset) -> None:

@@ -1,6 +1,7 @@
 """The path that every route and protocol shares: decode, find the version, parse, score."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model_core.arrays import Indices, Matrix, Vector
-from model_core.errors import InvalidData
+from model_core.errors import InvalidData, SoftmaxError
 from model_core.features.encoded import Notes
 from model_core.notices import Notice
 from model_core.softmax import softmax
@@ -25,6 +26,7 @@ Given = TypeVar("Given", bound=RowOptions)
 Kept: TypeAlias = Sequence[NDArray[Any]]  # each has a row for each row
 
 LABEL_CHARACTERS = 20  # a label counts as one value of a reply for each this many
+MOST_UNPROMOTED = 3  # versions that are tried on a request which the one that it names refuses
 VALUES_PER_EFFORT, COLUMN_EFFORT = 8, 200
 
 
@@ -40,8 +42,28 @@ def read_request(
     return payload.data, options
 
 
-def read_rows(data: RawTable | RawMatrix, version: Version, options: RowOptions) -> Table:
-    return parse(data, version.layout, options, absent=options.absent, model=title(version))
+def read_rows(
+    data: RawTable | RawMatrix, version: Version, options: RowOptions, place: Place
+) -> Table:
+    try:
+        return parse(data, version.layout, options, absent=options.absent, model=title(version))
+    except InvalidData as error:
+        numbers = place.unpromoted(version.name)[:MOST_UNPROMOTED]
+        for number in (number for number in numbers if number != version.number):
+            with suppress(SoftmaxError):
+                parse(
+                    data,
+                    place.load(version.name, number).layout,
+                    options,
+                    absent=options.absent,
+                    model="",
+                )
+                error.message += (
+                    f" The data fits version {number}, which is stored but not live: "
+                    f"promote it, or send version={number}."
+                )
+                break
+        raise
 
 
 @dataclass(slots=True)
@@ -77,7 +99,7 @@ def score(
         effort=n_rows * (len(model.classes) + labels),
         width_effort=width_effort(n_rows, version, options),
     )
-    table, notes, parts = read_rows(data, version, options), Notes(), []
+    table, notes, parts = read_rows(data, version, options, place), Notes(), []
     for probabilities in map(softmax, model.blocks(table, notes)):
         winners = probabilities.argmax(axis=1)
         places = (

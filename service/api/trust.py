@@ -9,7 +9,7 @@ import orjson
 from model_core import evaluation
 from model_core import explain as explaining
 from model_core.errors import InvalidData, quote
-from model_core.notices import render
+from model_core.notices import Notice, render
 from model_core.table import Dataset
 from service.api import examples
 from service.api.parameters import CompareOptions, EvaluateOptions, ExplainOptions, LabelOptions
@@ -53,7 +53,7 @@ def explain(upload: Upload, call: Call, place: Place) -> Reply:
         reply_values=2 * parts * label_size([*version.layout.names, *map(str, model.classes)]),
         effort=CONTRIBUTION_EFFORT * parts + len(data) * len(model.classes),
     )
-    rows = read_rows(data, version, options)
+    rows = read_rows(data, version, options, place)
     explanations, notices = explaining.explain(model, rows, options.against, options.top_words)
     return json_reply(version, {"explanations": explanations}, notices)
 
@@ -109,9 +109,19 @@ def compare(upload: Upload, call: Call, place: Place) -> Reply:
         "disagreements": result.disagreements,
         "dropped_rows": dropped,
     }
-    if result.notices:
-        document |= render(result.notices)
+    if notices := [*_overlap(first, first_rows), *_overlap(second, second_rows), *result.notices]:
+        document |= render(notices)
     return Reply(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY), model=first.name)
+
+
+def _overlap(version: Version, rows: Dataset) -> list[Notice]:
+    if not (share := version.prints and version.prints.share_of(rows.table)):
+        return []
+    message = (
+        f"About {share:.0%} of these rows are training rows of version {version.number}, which "
+        "flatters it. Compare on rows that neither version has seen."
+    )
+    return [Notice("training_rows", message, count=round(share * len(rows)))]
 
 
 def _labelled_rows(

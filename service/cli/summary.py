@@ -13,6 +13,11 @@ def show_report(report: dict[str, Any]) -> None:
     say(f"{report['model']} version {report['version']} is {standing}.", bold=True)
     if report["reason"] and not report["live"]:
         say(report["reason"])
+    if extension := report.get("extension"):
+        say(
+            f"It adds {counted(extension['added_rows'], 'row')} to those of version "
+            f"{extension['version']}, in place of {extension['replaced_rows']:,}."
+        )
     say(
         f"{counted(report['n_rows'], 'row')}, {counted(len(report['classes']), 'class', 'classes')}"
         f", λ = {fit['l2']:.3g}; {'converged' if fit['converged'] else 'did not converge'} after "

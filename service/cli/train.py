@@ -52,6 +52,20 @@ def train(
             help="number, category, text, date or vector. May be repeated.",
         ),
     ] = None,
+    id: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="It names the rows, and is no input.")
+    ] = None,
+    store_rows: Annotated[
+        bool | None,
+        typer.Option(help="Keep the rows with the version, so that it can be extended."),
+    ] = None,
+    extend: Annotated[
+        str | None,
+        typer.Option(
+            metavar="VERSION",
+            help="live, or a number: add FILE to its stored rows, and train with its options.",
+        ),
+    ] = None,
     l2: Annotated[
         float | None, typer.Option(help="The weight decay. By default, chosen on held-out rows.")
     ] = None,
@@ -88,6 +102,9 @@ def train(
         model=model,
         ignore=ignore,
         types=types,
+        id=id,
+        store_rows=store_rows,
+        extend=extend,
         l2=l2,
         promote=promote,
         expect_live=expect_live,

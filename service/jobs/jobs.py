@@ -230,9 +230,12 @@ class Jobs:
         try:
             compared = request.promote == "if_better"
             live = self._registry.live_files(request.model) if compared else None
+            parent = (
+                self._registry.parent(request.model, request.extend) if request.extend else None
+            )
             with watch:
                 return self._trainer.call(
-                    pipeline.run, task.upload, request, limits, live, progress=show
+                    pipeline.run, task.upload, request, limits, live, parent, progress=show
                 )
         finally:
             with task.lock:

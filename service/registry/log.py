@@ -1,7 +1,7 @@
 """A model's append-only log, and its state as a pure function of that log."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, Self, TypeAlias
@@ -29,6 +29,8 @@ class Entry(BaseModel):
     reason: str | None = None  # why a published version did or did not go live
     checksum: str | None = None  # SHA-256 of a published version's manifest
     job: str | None = None
+    extends: int | None = None  # the version whose stored rows a published one began with
+    rivals: tuple[int, ...] = ()  # the versions that had extended the same one by then
 
 
 LOST = Entry(action="lost", model="")  # stands for an entry that is missing or unreadable
@@ -86,6 +88,13 @@ class ModelState:
     @property
     def history(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.action not in ("claim", "lost")]
+
+    def ancestry(self, number: int | None) -> Iterator[int]:
+        """A version and those whose rows it holds, deleted or not."""
+        parents = {e.version: e.extends for e in self.entries if e.action == "publish"}
+        while number:
+            yield number
+            number = parents.get(number)
 
     def require_live(self, expected: int | None) -> None:
         """0 expects no live version, and None expects nothing."""

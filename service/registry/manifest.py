@@ -1,7 +1,7 @@
-"""The two files of a version: `manifest.json` and `theta.npz`. Nothing in them is pickled.
+"""A version's files: `manifest.json`, `theta.npz`, and `rows.zip` if it keeps its training rows.
 
-The log holds the manifest's checksum and the manifest holds that of the arrays, so every byte
-that is served is the byte that was published.
+Nothing in them is pickled. The log holds the manifest's checksum and the manifest holds those of
+the others, so every byte that is served is the byte that was published.
 """
 
 import hashlib
@@ -17,6 +17,7 @@ from pydantic_core import from_json
 
 from model_core.errors import quote
 from model_core.export.state import FORMAT
+from model_core.judging.overlap import RowPrints
 from model_core.model import Model
 from service.columns import Layout
 from service.errors import Conflict, Unavailable
@@ -26,16 +27,19 @@ from service.registry.migrations import from_format_1
 from service.registry.report import TrainingReport
 from service.registry.store import Store
 
-MANIFEST, ARRAYS = "manifest.json", "theta.npz"
+MANIFEST, ARRAYS, ROWS = "manifest.json", "theta.npz", "rows.zip"
 OBJECTS_PER_TEXT = 4  # parsed JSON takes about this many times the bytes of its text
 
 
-class Manifest(BaseModel):
+class Manifest(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
     format: int
     checksum: str  # SHA-256 of theta.npz
     layout: Layout
     model: dict[str, Any]
     report: TrainingReport
+    rows_checksum: str | None = None  # of rows.zip
+    rows_layout: Layout | None = None  # all that was read of them: a sparse model needs less
+    prints: RowPrints | None = None
 
     @classmethod
     def read(cls, text: bytes) -> Self:
@@ -55,6 +59,15 @@ class Version:
     layout: Layout
     report: TrainingReport
     nbytes: int
+    prints: RowPrints | None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A version's training rows, and how they were read."""
+
+    packed: bytes
+    layout: Layout
 
 
 @dataclass(frozen=True)
@@ -65,9 +78,17 @@ class Draft:
     arrays: bytes
     interface: Interface
     report: TrainingReport
+    rows: Rows | None
 
     @classmethod
-    def of(cls, model: Model, layout: Layout, report: TrainingReport) -> Self:
+    def of(
+        cls,
+        model: Model,
+        layout: Layout,
+        report: TrainingReport,
+        prints: RowPrints | None = None,
+        rows: Rows | None = None,
+    ) -> Self:
         meta, arrays = model.state()
         np.savez(npz := io.BytesIO(), allow_pickle=False, **arrays)
         manifest = Manifest(
@@ -76,15 +97,31 @@ class Draft:
             layout=layout,
             model=meta,
             report=report,
+            rows_checksum=_sha256(rows.packed) if rows else None,
+            rows_layout=rows.layout if rows else None,
+            prints=prints,
         )
         text = manifest.model_dump_json(by_alias=True).encode()
         # Read back, so that what could not be loaded is never acknowledged.
         stored = Manifest.read(text)
-        return cls(text, npz.getvalue(), stored.interface, stored.report)
+        return cls(text, npz.getvalue(), stored.interface, stored.report, rows)
 
     @property
     def checksum(self) -> str:
         return _sha256(self.manifest)
+
+    @property
+    def extends(self) -> int | None:
+        return self.report.extension.version if self.report.extension else None
+
+
+@dataclass(frozen=True)
+class Parent:
+    """What it takes to extend a version."""
+
+    number: int
+    report: TrainingReport
+    rows: Rows
 
 
 @dataclass(frozen=True)
@@ -108,7 +145,9 @@ class Files:
                 "unsupported_format",
             ) from error
         nbytes = model.nbytes + OBJECTS_PER_TEXT * len(self.manifest)
-        return Version(self.name, self.number, model, manifest.layout, manifest.report, nbytes)
+        return Version(
+            self.name, self.number, model, manifest.layout, manifest.report, nbytes, manifest.prints
+        )
 
 
 def write_files(store: Store, name: str, number: int, draft: Draft) -> None:
@@ -116,6 +155,8 @@ def write_files(store: Store, name: str, number: int, draft: Draft) -> None:
         f"{name}/{number}/{ARRAYS}": draft.arrays,
         f"{name}/{number}/{MANIFEST}": draft.manifest,
     }
+    if draft.rows:  # a whole copy, so that no version depends on another
+        files[f"{name}/{number}/{ROWS}"] = draft.rows.packed
     try:
         for key, data in files.items():
             store.put(key, data)
@@ -131,6 +172,19 @@ def read_files(store: Store, state: ModelState, number: int) -> Files:
     arrays = _read(store, state, number, ARRAYS)
     _verify(state, number, ARRAYS, arrays, fields["checksum"])
     return Files(state.name, number, manifest, arrays)
+
+
+def read_parent(store: Store, state: ModelState, number: int) -> Parent:
+    manifest = Manifest.read(_read_manifest(store, state, number)[0])
+    if not manifest.rows_layout:
+        raise Conflict(
+            f"Version {number} of model {quote(state.name)} did not keep its rows, so it cannot be "
+            "extended. Train once on all of them with store_rows=true, and extend that version.",
+            "no_stored_rows",
+        )
+    rows = _read(store, state, number, ROWS)
+    _verify(state, number, ROWS, rows, manifest.rows_checksum)
+    return Parent(number, manifest.report, Rows(rows, manifest.rows_layout))
 
 
 def read_interface(store: Store, state: ModelState, number: int) -> Interface | None:

@@ -63,11 +63,16 @@ def _weigh(evidence: Evidence | None, live: int | None) -> Decision:
         return Decision(False, f"{unfair} version {evidence.against} is no longer live.")
     if (change := evidence.log_loss) is None:
         return Decision(False, f"{unfair} {evidence.unfair}")
-    better = change.ci_high < 0
+    better, rows = change.ci_high < 0, "the validation rows"
+    if evidence.on_shared_classes:
+        rows += " of the classes that both know"
+        # That measure is blind to a new class which takes the others' rows.
+        if evidence.accuracy and evidence.accuracy.ci_high < 0:
+            return Decision(False, f"It is right less often than version {live}.")
     return Decision(
         better,
         f"It is {'better' if better else 'not clearly better'} than version {live}: log-loss on "
-        f"the validation rows changes by {change.estimate:+.4g} "
+        f"{rows} changes by {change.estimate:+.4g} "
         f"(95% interval {change.ci_low:+.4g} to {change.ci_high:+.4g}).",
     )
 
@@ -77,4 +82,13 @@ def _objection(draft: Draft, state: ModelState, since: int, live: Interface | No
         return None
     if any(entry.chosen for entry in state.entries[since:]):
         return "Someone promoted or rolled back a version while this one trained."
+    if (
+        (parent := draft.extends)
+        and state.live not in state.ancestry(parent)
+        and (state.live > parent or state.versions[state.live].extends)
+    ):
+        return (
+            f"It extends version {parent}, and so lacks rows of live version "
+            f"{state.live}. To have both, send its new rows again with extend=live."
+        )
     return draft.interface.surprise_after(live, state.live) if live else None

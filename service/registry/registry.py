@@ -4,13 +4,22 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from difflib import get_close_matches
-from typing import Self
+from typing import Literal, Self
 
 from model_core.errors import InvalidData, SoftmaxError, did_you_mean, quote, quote_some
 from service.errors import Conflict, NotFound, Unavailable
 from service.limits import MIB
 from service.registry.log import Entry, Log, ModelState, check_spelling, is_name
-from service.registry.manifest import Draft, Files, Version, read_files, read_interface, write_files
+from service.registry.manifest import (
+    Draft,
+    Files,
+    Parent,
+    Version,
+    read_files,
+    read_interface,
+    read_parent,
+    write_files,
+)
 from service.registry.promotion import Promote, decide
 from service.registry.report import VersionReport
 from service.registry.serving import Serving, WouldBlock
@@ -64,6 +73,12 @@ class Registry:
         state = self._log.read(name)
         return read_files(self.store, state, state.live) if state.live else None
 
+    def parent(self, name: str, extend: int | Literal["live"]) -> Parent:
+        state = self._log.read(name)
+        return read_parent(
+            self.store, state, self._find(state, None if extend == "live" else extend)
+        )
+
     def version_of_job(self, name: str, job: str) -> int | None:
         return next((e.version for e in self._log.read(name).entries if e.job == job), None)
 
@@ -116,6 +131,10 @@ class Registry:
                 reason=decision.reason,
                 checksum=draft.checksum,
                 job=job,
+                extends=draft.extends,
+                rivals=tuple(
+                    n for n, e in state.versions.items() if e.extends and e.extends == draft.extends
+                ),
             )
 
         try:

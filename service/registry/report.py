@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
+from model_core.errors import quote_some
 from model_core.notices import Notice, render
 from model_core.options import WeightKind
 from model_core.reports import (
@@ -45,9 +46,18 @@ class Evidence(BaseModel):
     accuracy: Difference | None = None
     brier: Difference | None = None
     n_disagreements: int | None = None
+    on_shared_classes: bool = Field(
+        default=False, description="The classes differ, so `log_loss` is on those that both know."
+    )
     unfair: str | None = Field(
         default=None, description="Why no fair comparison is possible, if so."
     )
+
+
+class Extension(BaseModel):
+    version: int = Field(description="The version whose stored rows this one began with.")
+    added_rows: int
+    replaced_rows: int = Field(description="Stored rows that gave way to a new row of their `id`.")
 
 
 class TrainingReport(BaseModel):
@@ -66,12 +76,13 @@ class TrainingReport(BaseModel):
         default=None, description="On the `validation` rows, if any."
     )
     comparison: Evidence | None = None
+    extension: Extension | None = None
     search: list[SearchPoint]
     path: list[PathPoint] = Field(description="With `l1=auto`: each value that was tried.")
     forms: list[FormStep] = Field(description="What each form that was tried gained.")
     suspect_rows: list[SuspectRow] = Field(description="Labels that may be wrong, worst first.")
     source: dict[str, Any] = Field(description="The format of the data, and how it was read.")
-    options: dict[str, Any] = Field(description="The options that the request gave.")
+    options: dict[str, Any] = Field(description="The options that the request gave or inherited.")
     warnings: list[str]
     notices: list[NoticeFields] = Field(description="One for each of `warnings`, as data.")
 
@@ -119,7 +130,7 @@ class VersionReport(TrainingReport, Standing):
     @classmethod
     def of(cls, state: ModelState, number: int, report: TrainingReport) -> Self:
         published = state.versions[number]
-        return cls(
+        whole = cls(
             model=state.name,
             version=number,
             live=state.live == number,
@@ -127,3 +138,11 @@ class VersionReport(TrainingReport, Standing):
             created=published.at,
             **dict(report),
         )
+        if rivals := published.rivals:
+            message = (
+                f"Version {quote_some(rivals, len(rivals))} also extends version "
+                f"{published.extends}, and this one lacks the rows that it added. To have both, "
+                "extend one with the other's new rows."
+            )
+            whole.add([Notice("rows_left_out", message)])
+        return whole

@@ -4,19 +4,22 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from model_core.errors import InvalidData
-from model_core.evaluation import compare, evaluate, share_trained_on
+from model_core.evaluation import compare, compare_on_shared_classes, evaluate
+from model_core.judging.overlap import RowPrints
 from model_core.model import Model
 from model_core.notices import Notice
 from model_core.options import Budget
 from model_core.reports import Progress
 from model_core.table import Dataset, Label
 from model_core.training import train
-from service.columns import Layout, TrainingData, parse_labelled, read_training
+from service.columns import Layout, parse_labelled, read_training
 from service.formats import RawMatrix, RawTable, Upload, decode
+from service.formats.archive import pack_rows
 from service.limits import Limits
 from service.registry import Draft, TrainingReport
-from service.registry.manifest import Files
+from service.registry.manifest import Files, Parent, Rows
 from service.registry.report import Evidence
+from service.training.extension import extend
 from service.training.memory import available_memory
 from service.training.narrowing import narrow_data, narrow_rows
 from service.training.request import TrainRequest
@@ -29,10 +32,17 @@ def run(
     request: TrainRequest,
     limits: Limits,
     live: Files | None = None,
+    parent: Parent | None = None,
     progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Draft:
     progress(Progress("encoding"))
-    data, validation = _read(upload, request, limits)
+    rows, validation = _decode(upload, request, limits)
+    if parent:
+        request, rows, data, extension = extend(parent, rows, request)
+    else:
+        data, extension = read_training(rows, request, request.split), None
+    kept = Rows(pack_rows(rows), data.layout) if request.store_rows else None
+    del rows  # the fit needs the room
     held_out = None
     if validation is not None:  # parsed before the fit, so that a fault in it wastes no time
         held_out = _parse(validation, data.layout, data.dataset.classes, request, "the new version")
@@ -42,17 +52,19 @@ def run(
         held_out = held_out and narrow_rows(held_out, model.schema)
     options = request.model_dump(mode="json", exclude_unset=True)
     report = TrainingReport.of_training(data, fitted, options)
+    report.extension = extension
     report.suspect_rows = [replace(row, id=data.id_of(row.row)) for row in report.suspect_rows]
     if validation is not None and held_out is not None:
         report.validation, notices = evaluate(model, held_out)
         report.add(replace(n, message=f"In the validation rows: {n.message}") for n in notices)
-        if share := share_trained_on(model, data.dataset, held_out):
+        prints = RowPrints.of(data.dataset, held_out.table.schema, most=None)
+        if share := prints.share_of(held_out.table):
             overlap = f"{share:.0%} of the validation rows are also training rows."
             report.add([Notice("validation_overlap", f"{overlap} Their metrics are too good.")])
             report.comparison = Evidence(against=live.number, unfair=overlap) if live else None
         elif live:
             report.comparison = _compare(live, model, data.layout, validation, held_out, request)
-    return Draft.of(model, data.layout, report)
+    return Draft.of(model, data.layout, report, RowPrints.of(data.dataset, model.schema), kept)
 
 
 def budget(limits: Limits) -> Budget:
@@ -63,7 +75,7 @@ def budget(limits: Limits) -> Budget:
     )
 
 
-def _read(upload: Upload, request: TrainRequest, limits: Limits) -> tuple[TrainingData, Raw | None]:
+def _decode(upload: Upload, request: TrainRequest, limits: Limits) -> tuple[Raw, Raw | None]:
     payload = decode(upload, limits.max_train_bytes, request)
     if request.promote == "if_better" and payload.validation is None:
         raise InvalidData(
@@ -71,7 +83,7 @@ def _read(upload: Upload, request: TrainRequest, limits: Limits) -> tuple[Traini
             "JSON field `validation`, or as a second file in the form field `validation`.",
             "validation_required",
         )
-    return read_training(payload.data, request, request.split), payload.validation
+    return payload.data, payload.validation
 
 
 def _parse(
@@ -102,14 +114,16 @@ def _compare(
     try:
         live_rows = _parse(rows, live_layout, live.model.classes, request, "the live version")
         comparison = compare(live.model, live_rows, model, held_out)
+        shared = compare_on_shared_classes(live.model, live_rows, model, held_out)
     except InvalidData as error:
         return Evidence(against=live.number, unfair=error.message)
     return Evidence(
         against=live.number,
         live_metrics=comparison.metrics[0],
-        log_loss=comparison.log_loss,
+        log_loss=(shared or comparison).log_loss,
         accuracy=comparison.accuracy,
         brier=comparison.brier,
         n_disagreements=comparison.n_disagreements,
-        unfair=comparison.unfair,
+        unfair=(shared or comparison).unfair,
+        on_shared_classes=shared is not None,
     )

@@ -1,8 +1,8 @@
 """Every option of `/train`, whether it came in the query or beside the data."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, create_model, field_validator
 
 from model_core.options import TrainOptions
 from service.columns import ColumnOptions
@@ -16,9 +16,15 @@ _SHAPING: dict[str, Any] = {
 
 
 class TrainRequest(create_model("Shaping", **_SHAPING), ColumnOptions):  # type: ignore[misc]
-    model_config = ConfigDict(extra="forbid", serialize_by_alias=True)
+    model_config = ConfigDict(extra="forbid", serialize_by_alias=True, validate_default=True)
 
     model: str = Field("default", description="The model that gets a new version.")
+    store_rows: bool = Field(False, description="Keep the training rows with the version.")
+    extend: Literal["live"] | PositiveInt | None = Field(
+        None,
+        description="`live`, or a version that stored its rows: train on those and the body's, "
+        "with its options unless they are given again. A row replaces any with its `id`.",
+    )
     promote: Promote = Field(
         "auto", description="Whether the version goes live. `if_better` needs `validation` rows."
     )

@@ -165,3 +165,25 @@ def test_expect_live_refuses_a_change_to_a_model_that_has_moved(client, name):
     assert differs(client.post(rollback, json={"expect_live": 2}))
     assert differs(client.post(promote, json={"version": 2, "expect_live": 2}))
     assert ok(client.post(promote, json={"version": 2, "expect_live": 1}))["live_version"] == 2
+
+
+def test_a_request_that_fits_only_an_unpromoted_version_is_told_so(client, name):
+    calls.train(client, name)
+    wider = BASE | {"X": [[x, x * x] for (x,) in BASE["X"]]}
+    assert not calls.train(client, name, wider)["live"]
+    for row, is_told in ([1, 2], True), ([1, 2, 3], False):
+        error = refusal(post(client, "/predict", {"X": [row]}, model=name), 422)
+        assert (error["code"], "version=2" in error["error"]) == ("wrong_feature_count", is_told)
+
+
+def test_compare_says_when_it_is_given_training_rows(client, name):
+    header, *lines = PENGUINS.splitlines(keepends=True)
+    thirds = [b"".join([header, *lines[start::3]]) for start in range(3)]
+    for rows in thirds[:2]:
+        calls.train(client, name, rows, target="species", l2=1)
+
+    def counts(rows):
+        reply = ok(post(client, "/compare", rows, model=name, versions=[1, 2]))
+        return [n["count"] for n in reply.get("notices", []) if n["code"] == "training_rows"]
+
+    assert (counts(thirds[1]), counts(thirds[2])) == ([115], [])

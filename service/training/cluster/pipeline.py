@@ -56,6 +56,10 @@ def require_covered(request: TrainRequest) -> None:
         raise not_covered("l2=0", "Use l2 above 0, or train on one machine for standard errors.")
     if request.split not in ("auto", "random"):
         raise not_covered(f"split={request.split}", "Train on one machine.")
+    if request.l1 or request.max_columns:
+        raise not_covered("l1 or max_columns", "Train on one machine.")
+    if request.store_rows or request.extend:
+        raise not_covered("store_rows or extend", "Add a file to the folder, and train again.")
     if request.missing == "drop":
         raise not_covered("missing=drop", "Leave it out, or drop those rows from the files.")
     if request.promote == "if_better":

@@ -162,9 +162,9 @@ def test_if_better_promotes_only_on_evidence(registry, l2, live):
     [
         None,
         {"X": X[:, :3].tolist(), "y": Y.tolist()},
-        {"X": X[:100].tolist(), "y": Y[:100].tolist()},
+        {"X": X.tolist(), "y": (Y + 2).tolist()},
     ],
-    ids=["no live version", "other inputs", "a class that it lacks"],
+    ids=["no live version", "other inputs", "one class in common"],
 )
 def test_if_better_does_not_promote_without_a_fair_comparison(registry, live_body):
     if live_body:
@@ -172,6 +172,28 @@ def test_if_better_does_not_promote_without_a_fair_comparison(registry, live_bod
     report = registry.publish("m", challenger(registry), promote="if_better")
     assert not report.live
     assert report.reason.startswith("No fair comparison is possible")
+
+
+@pytest.mark.parametrize(("l2", "live"), [(1, True), (1000, False)])
+def test_if_better_judges_a_new_class_on_the_classes_that_both_know(registry, l2, live):
+    registry.publish("m", train({"X": X[50::2].tolist(), "y": Y[50::2].tolist()}, l2=30))
+    report = registry.publish("m", challenger(registry, l2=l2), promote="if_better")
+    assert (report.live, report.comparison.on_shared_classes) == (live, True)
+
+    def loss(number):
+        model = registry.load("m", number).model
+        odds = np.exp(X[51::2] @ model.theta + model.intercept)[:, -2:]
+        return log_loss(Y[51::2], odds / odds.sum(axis=1, keepdims=True))
+
+    assert report.comparison.log_loss.estimate == pytest.approx(loss(2) - loss(1), abs=1e-5)
+
+
+def test_if_better_holds_back_a_version_that_loses_a_class(registry):
+    registry.publish("m", train(IRIS, l2=100))
+    fewer = {key: values[25:] for key, values in IRIS.items() if key != "validation"}
+    fewer["validation"] = {key: values[25:] for key, values in IRIS["validation"].items()}
+    report = registry.publish("m", challenger(registry, fewer), promote="if_better")
+    assert (report.live, report.comparison.log_loss.ci_high < 0) == (False, True)
 
 
 def test_if_better_does_not_replace_a_version_that_it_was_not_compared_with(registry):

@@ -1,0 +1,78 @@
+"""Training on a version's stored rows and a request's together, with that version's options."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from model_core.errors import InvalidData, quote_some
+from model_core.notices import Notice
+from service.columns import Layout, TrainingData, names, read_training
+from service.columns.joining import join
+from service.formats import RawMatrix, RawTable, ReadOptions
+from service.formats.archive import unpack_rows
+from service.registry.manifest import Parent
+from service.registry.report import Extension
+from service.training.request import TrainRequest
+
+# These speak of one request, or of one file, and not of the model.
+NOT_INHERITED = {"model", "promote", "expect_live", "wait", "extend", *ReadOptions.model_fields}
+
+
+class Extended(NamedTuple):
+    request: TrainRequest  # with what it inherited
+    rows: RawTable | RawMatrix
+    data: TrainingData
+    extension: Extension
+
+
+def extend(parent: Parent, new: RawTable | RawMatrix, asked: TrainRequest) -> Extended:
+    given = asked.model_dump(mode="json", exclude_unset=True)
+    inherited = {k: v for k, v in parent.report.options.items() if k not in NOT_INHERITED}
+    request = TrainRequest.model_validate(inherited | given)
+    stored, layout = unpack_rows(parent.rows.packed), _still_read(parent.rows.layout, request)
+    joined = join(stored, new, layout, parent.report.classes, request)
+
+    # Such a column would tell the model only which rows are the new ones.
+    named = [*request.ignore, *request.types, *(request.features or ())]
+    settled = names.match(named, joined.one_sided).values()
+    if left_out := [name for name in joined.one_sided if name not in settled]:
+        request = request.model_copy(update={"ignore": [*request.ignore, *left_out]})
+
+    kept = {c.name: c.type for c in layout.columns} if isinstance(stored, RawTable) else {}
+    reading: dict[str, Any] = {"decimal": None, "date_order": None, "types": kept | request.types}
+    options = request.model_copy(update=reading | joined.notation)
+    try:
+        data = read_training(joined.data, options, request.split)
+    except InvalidData as error:
+        if error.row is None:
+            raise
+        message = f"{error.message} Rows count through the stored ones, then the new."
+        raise InvalidData(message, error.code, error.details) from None
+
+    as_before = {"reason": f"as in version {parent.number}"}
+    columns = [column | as_before if column["name"] in kept else column for column in data.columns]
+    notices, known = data.notices, {column.name for column in parent.report.columns}
+    if unknown := [name for name in left_out if name not in known]:
+        message = (
+            f"Column {quote_some(unknown, len(unknown))} was ignored, as the stored rows lack it. "
+            "To learn from it, name it in `types`."
+        )
+        notices = [Notice("new_column", message, unknown[0]), *notices]
+    extension = Extension(
+        version=parent.number, added_rows=joined.n_added, replaced_rows=joined.n_replaced
+    )
+    return Extended(
+        request, joined.data, replace(data, columns=columns, notices=notices), extension
+    )
+
+
+def _still_read(layout: Layout, request: TrainRequest) -> Layout:
+    """The parent's columns, less those that the request has other plans for."""
+    types = {column.name: column.type for column in layout.columns}
+    roles = filter(None, (request.target, request.weight, request.id))
+    changed = {*names.match([*request.ignore, *roles], types).values()}
+    retyped = names.match(request.types, types)
+    changed |= {name for key, name in retyped.items() if request.types[key] != types[name]}
+    if request.features is not None:
+        changed |= types.keys() - names.match(request.features, types).values()
+    columns = [column for column in layout.columns if column.name not in changed]
+    return Layout(**dict(layout) | {"columns": columns})

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 from model_core.arrays import Indices, Matrix, Vector
 from model_core.errors import InvalidData, did_you_mean, quote, quote_some
 from model_core.notices import Notice
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 ColumnType: TypeAlias = Literal["number", "category", "text", "date", "vector"]
 Label: TypeAlias = str | int | bool
@@ -72,6 +75,7 @@ class Table:
     texts: dict[str, list[str]] = field(default_factory=dict)  # "" is a gap
     origin: Indices | None = None  # each row's place in the caller's data, if some were dropped
     notices: Sequence[Notice] = ()  # about how the rows were read, for any reply about them
+    sparse: "csr_array[Any, tuple[int, int]] | None" = None  # a wide matrix, in place of columns
 
     @classmethod
     def of_matrix(cls, X: ArrayLike, schema: Schema | None = None) -> Self:
@@ -126,6 +130,7 @@ class Table:
             {name: Categories(c.codes[rows], c.levels) for name, c in wanted(self.categories)},
             {name: days[rows] for name, days in wanted(self.dates)},
             {name: [texts[row] for row in rows.tolist()] for name, texts in wanted(self.texts)},
+            sparse=None if self.sparse is None else self.sparse[rows],
         )
 
 
@@ -138,6 +143,15 @@ class Dataset:
     targets: Indices  # (n_rows,) positions in `classes`
     weights: Vector  # (n_rows,) float64
     aside: Table | None = None  # ids and dates that are not inputs, for holding rows out by
+
+    @classmethod
+    def of(
+        cls, table: Table, classes: list[Label], targets: Indices, weights: ArrayLike | None
+    ) -> Self:
+        weights = np.ones(len(table)) if weights is None else np.asarray(weights, float)
+        if not targets.shape == weights.shape == (len(table),):
+            raise InvalidData("X, y and sample_weight must have one entry per row.", "wrong_length")
+        return cls(table, classes, targets, weights)
 
     def __len__(self) -> int:
         return len(self.targets)

@@ -12,6 +12,7 @@ from model_core.features.encoder import Encoder, State
 from model_core.features.encoders import Encoders
 from model_core.features.numbers import NumberEncoder, TrendEncoder
 from model_core.features.products import ProductEncoder
+from model_core.features.sparse import SparseEncoder
 from model_core.features.text import TextEncoder
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -22,6 +23,7 @@ _KINDS: list[type[Encoder]] = [
     TrendEncoder,
     CategoryEncoder,
     TextEncoder,
+    SparseEncoder,
     EmbeddingEncoder,
     ProductEncoder,
 ]

@@ -15,6 +15,7 @@ from model_core.features.categories import CategoryEncoder
 from model_core.features.encoder import Encoder, Feature
 from model_core.features.numbers import NumberEncoder, TrendEncoder
 from model_core.features.sources import Source
+from model_core.features.sparse import SparseEncoder
 from model_core.features.text import TextEncoder
 from model_core.loss.design import Design
 from model_core.table import Table
@@ -49,6 +50,8 @@ class Encoders:
                 numbers.append(TrendEncoder.fit_to(table, weights, name, **scaling))
                 cycles = (Source(name, cycle) for cycle in dates.CYCLES)
                 categories += (CategoryEncoder.fit(table, weights, cycle) for cycle in cycles)
+        if table.sparse is not None:
+            texts.append(SparseEncoder.fit(table, weights, standardize=standardize))
         widths = sorted(category.width for category in categories)
         fitting = zip(widths, accumulate(widths), strict=True)
         widest = min(
@@ -124,5 +127,7 @@ class Encoders:
         for encoder in self.sparse:
             encoded = encoder.encode(table if rows is None else table.take(rows, encoder.columns))
             matrix = csr_array(encoded) if isinstance(encoded, np.ndarray) else encoded.to_csr()
+            if ((scales := encoder.scales) != 1).any():
+                matrix.data = matrix.data * scales[matrix.indices]
             sparse.append(matrix.astype(dense.dtype, copy=False))
         return Design(dense, hstack(sparse, format="csr") if sparse else None)

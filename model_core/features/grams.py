@@ -11,8 +11,15 @@ _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _TOKEN = re.compile(rf"(?:[^\W{UNSPACED}]|[{_MARKS}]){{1,40}}|\S")
 _ASCII_TOKEN = re.compile(r"\w{1,40}|\S", re.ASCII)  # the same tokens, found sooner
 _THREE_UNSPACED = re.compile(f"(?=([{UNSPACED}]{{3}}))")
+_ONE_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 FRAGMENT_MARK = "\t"  # starts a fragment's term; no token holds white space
+
+
+def count_words(text: str) -> float:
+    """Where there are no spaces, about two characters make a word."""
+    rest, n_unspaced = _ONE_UNSPACED.subn(" ", text)
+    return len(rest.split()) + n_unspaced / 2
 
 
 def words_and_phrases(text: str) -> tuple[list[str], list[str]]:

@@ -25,7 +25,7 @@ def check_classes(classes: list[Label], budget: Budget) -> None:
 def check_weights(weights: Vector) -> None:
     if not (np.all((weights == 0) | ((weights > 1e-100) & (weights < 1e100))) and weights.any()):
         raise InvalidData(
-            "Weights must be 0 or between 1e-100 and 1e100, and not all 0.", "bad_weights"
+            "Each weight must be 0 or between 1e-100 and 1e100, and not all zero.", "bad_weights"
         )
 
 

@@ -101,6 +101,8 @@ def first_equal_rows(table: Table) -> Indices:
 def _other_columns(table: Table) -> Iterator[NDArray[Any]]:
     yield from (categories.codes for categories in table.categories.values())
     yield from table.dates.values()
+    if table.sparse is not None:
+        yield table.sparse @ np.random.default_rng(0).random(table.sparse.shape[1])
     for texts in table.texts.values():
         firsts: dict[str, int] = {}
         yield np.array([firsts.setdefault(text, row) for row, text in enumerate(texts)])

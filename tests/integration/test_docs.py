@@ -42,6 +42,12 @@ class TestShellExamples:
         assert json.loads(first.splitlines()[-1]) == shown
         assert second.splitlines()[-1].startswith("Chinstrap,")
 
+    def test_the_example_of_adding_rows_gives_what_it_says(self, server, tmp_path):
+        (output,) = run_shell_examples("docs/rows.md", server, tmp_path)
+        report = json.loads(output.splitlines()[-1])
+        assert (report["n_rows"], len(report["classes"]), report["live"]) == (4, 3, True)
+        assert report["extension"] == {"version": 1, "added_rows": 2, "replaced_rows": 1}
+
     def test_the_worked_examples_run_in_order(self, start_server, tmp_path):
         *_, explained = run_shell_examples("docs/trust.md", start_server(), tmp_path)
         assert json.loads(explained)["version"] == 2

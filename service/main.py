@@ -11,7 +11,12 @@ from service import console
 from service.api import predictions
 from service.api.routes import ROUTES
 from service.monitoring.logs import log_as_json
-from service.runtime import allow_many_connections, stop_with_supervisor, tune_for_serving
+from service.runtime import (
+    allow_many_connections,
+    keep_returning_memory,
+    stop_with_supervisor,
+    tune_for_serving,
+)
 from service.server.gateway import Gateway
 from service.server.services import open_services
 from service.settings import Settings
@@ -29,6 +34,7 @@ def create_app(settings: Settings) -> FastAPI:
         async with open_services(settings, predictions.__name__) as services:
             tune_for_serving()
             allow_many_connections()
+            keep_returning_memory()
             stop_with_supervisor()
             yield {"services": services, "gateway": gateway}
 

@@ -9,6 +9,7 @@ import resource
 import signal
 import sys
 import threading
+import time
 from contextlib import suppress
 
 from threadpoolctl import threadpool_limits
@@ -17,6 +18,8 @@ from service.limits import MIB
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 MAX_FILES = 10_240
+TRIM_SECONDS = 5
+GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def tune_for_serving() -> None:
@@ -26,11 +29,22 @@ def tune_for_serving() -> None:
     sys.setswitchinterval(0.001)
     # The collector need never look again at what the imports made.
     gc.freeze()
-    if platform.libc_ver()[0] == "glibc":
+    if GLIBC:
         # Keep the memory of a batch for the next one, which would otherwise fault it all in again.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_THRESHOLD, 32 * MIB)
-        libc.mallopt(M_TRIM_THRESHOLD, 64 * MIB)
+        GLIBC.mallopt(M_MMAP_THRESHOLD, 32 * MIB)
+        GLIBC.mallopt(M_TRIM_THRESHOLD, 64 * MIB)
+
+
+def keep_returning_memory() -> None:
+    """glibc gives back only the top of its heap, so a process would stay as large as its peak."""
+
+    def trim(libc: ctypes.CDLL) -> None:
+        while True:
+            time.sleep(TRIM_SECONDS)
+            libc.malloc_trim(0)
+
+    if GLIBC:
+        threading.Thread(target=trim, args=[GLIBC], daemon=True).start()
 
 
 def allow_many_connections() -> None:

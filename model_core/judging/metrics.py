@@ -119,7 +119,7 @@ def _per_class(
     for block in probabilities:
         rows, start = slice(start, start + len(block)), start + len(block)
         sums[: block.shape[1]] += shares[rows] @ block
-        for ranking, scores in zip(rankings, block.T, strict=False):
+        for ranking, scores in zip(rankings, np.ascontiguousarray(block.T), strict=False):
             ranking.add(scores.astype(float), outcomes.actual[rows], shares[rows])
     return [
         ClassMetrics(

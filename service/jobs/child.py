@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 from model_core.errors import SoftmaxError, TooLarge
 from service.errors import Unavailable
 from service.formats import Upload
+from service.runtime import keep_returning_memory
 
 Call = Callable[[], object]
 
@@ -40,6 +41,7 @@ def main(preload: str, niceness: str) -> None:
     with suppress(OSError):  # when memory runs out, Linux takes this process and not the server
         Path("/proc/self/oom_score_adj").write_text("1000")
     replies = Replies()
+    keep_returning_memory()
     importlib.import_module(preload)
     calls: queue.SimpleQueue[Call] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(calls, replies), daemon=True).start()

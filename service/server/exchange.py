@@ -1,7 +1,6 @@
 """One request on its way through the service, and the reply to it."""
 
 import asyncio
-import io
 import itertools
 import re
 import secrets
@@ -69,32 +68,37 @@ class Exchange(Request):
         declared, budget = self.declared_bytes, self.services.budget
         if declared > max_bytes:
             raise _too_large(max_bytes)
+        on_disk = declared > MEMORY_BYTES
         if declared > LOOP_BYTES:
-            budget.require(self, declared)
+            budget.require(self, declared if on_disk else 2 * declared)
         kind = kind_of_body(self.fields)
-        short, size, more = io.BytesIO(), 0, True
-        spool = None
+        chunks: list[bytes] = []
+        size, more, spool = 0, True, None
         try:
             while more:
-                chunk, more = await self._next_chunk()
-                size += len(chunk)
+                more = await self._receive_into(chunks)
+                size += len(chunks[-1])
                 if size > max_bytes:
                     raise _too_large(max_bytes)
+                on_disk = on_disk or size > MEMORY_BYTES
                 if size > LOOP_BYTES:  # only what has come counts, so a promise takes no room
-                    budget.require(self, size)
-                    budget.hold(self, size)
-                if not spool and max(size, declared) > MEMORY_BYTES:
-                    spool = Spool(*kind)
-                    spool.write(short.getvalue())
-                    short.close()
-                (spool or short).write(chunk)
+                    weight = size if on_disk else 2 * size  # memory is the dearer
+                    budget.require(self, weight)
+                    budget.hold(self, weight)
+                if on_disk:
+                    spool = spool or Spool(*kind)
+                    spool.write(b"".join(chunks))
+                    chunks.clear()
+                elif len(chunks) > 1000:  # each costs more than the few bytes that it may hold
+                    chunks = [b"".join(chunks)]
         except BaseException:
             if spool:
                 spool.close()
             raise
-        return spool or Upload(short.getvalue(), *kind)
+        return spool or Upload(b"".join(chunks), *kind)
 
-    async def _next_chunk(self) -> tuple[bytes, bool]:
+    async def _receive_into(self, chunks: list[bytes]) -> bool:
+        """Whether more is to come."""
         try:
             async with asyncio.timeout(self.services.settings.stall_seconds):
                 message = await self._receive()
@@ -102,7 +106,8 @@ class Exchange(Request):
             raise stalled() from None
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
-        return message.get("body", b""), message.get("more_body", False)
+        chunks.append(message.get("body", b""))
+        return bool(message.get("more_body"))
 
     @contextmanager
     def while_connected(self) -> Iterator[None]:

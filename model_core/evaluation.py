@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 from model_core.arrays import Vector
 from model_core.errors import InvalidData, quote_some
 from model_core.features.encoded import Notes
+from model_core.judging.costs import cheapest
 from model_core.judging.metrics import Outcomes, evidence_of, summarise
 from model_core.model import Model
 from model_core.notices import Notice
@@ -18,8 +19,11 @@ from model_core.table import Dataset, Label
 _MOST_DISAGREEMENTS = 1000
 
 
-def evaluate(model: Model, rows: Dataset) -> tuple[Metrics, list[Notice]]:
-    _, metrics, notices = _judge(model, rows)
+def evaluate(
+    model: Model, rows: Dataset, costs: Vector | None = None
+) -> tuple[Metrics, list[Notice]]:
+    """With the `costs` of missing each class, it judges the answers of least expected cost."""
+    _, metrics, notices = _judge(model, rows, costs)
     return metrics, notices
 
 
@@ -101,7 +105,9 @@ def _require_same_rows(first: Dataset, second: Dataset) -> None:
         )
 
 
-def _judge(model: Model, rows: Dataset) -> tuple[Outcomes, Metrics, list[Notice]]:
+def _judge(
+    model: Model, rows: Dataset, costs: Vector | None = None
+) -> tuple[Outcomes, Metrics, list[Notice]]:
     positions: dict[Label, int] = {label: k for k, label in enumerate(model.classes)}
     translation = np.array([positions.setdefault(label, len(positions)) for label in rows.classes])
     labels = list(positions)
@@ -109,6 +115,9 @@ def _judge(model: Model, rows: Dataset) -> tuple[Outcomes, Metrics, list[Notice]
     for block in map(softmax, model.blocks(rows.table, notes)):
         start, end = end, end + len(block)
         parts.append(Outcomes.of(block, actual[start:end], np.ones(len(block))))
+        if costs is not None:
+            answers, confidence = cheapest(block, costs)
+            parts[-1] = replace(parts[-1], predicted=answers, confidence=confidence)
     outcomes = replace(
         Outcomes.join(parts), weights=rows.weights, evidence=evidence_of(rows.weights)
     )

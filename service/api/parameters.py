@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from model_core.options import Repeatable
+from model_core.options import NonNegative, Repeatable, pairs
 from service.formats import ReadOptions
 
 VersionNumber = Annotated[int, Field(ge=1, lt=2**63)]
@@ -37,7 +37,15 @@ class ProbabilityOptions(VersionOptions):
     )
 
 
-class PredictOptions(ProbabilityOptions):
+class CostOptions(Options):
+    cost: Annotated[dict[str, NonNegative], pairs("fraud:50")] = Field(
+        {},
+        description="Answer with the least expected cost. With `fraud:50`, missing that class "
+        "costs 50, and missing any other 1. May be repeated, or a map.",
+    )
+
+
+class PredictOptions(CostOptions, ProbabilityOptions):
     min_confidence: float | None = Field(
         None, ge=0, le=1, description="Answer `null` for rows with less confidence than this."
     )
@@ -63,7 +71,7 @@ class LabelOptions(RowOptions):
     weight: str | None = Field(None, description="A column of row weights.")
 
 
-class EvaluateOptions(LabelOptions, VersionOptions):
+class EvaluateOptions(CostOptions, LabelOptions, VersionOptions):
     pass
 
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from model_core.arrays import Matrix
+from model_core.arrays import Matrix, Vector
 from model_core.errors import InvalidData
 from model_core.judging.abstaining import class_thresholds
+from model_core.judging.costs import cheapest, costs_of
 from model_core.table import Label, label_text
 from service.api import examples
 from service.api.parameters import LayoutOptions, PredictOptions, ProbabilityOptions, RowOptions
@@ -49,14 +50,19 @@ def unlabelled_body(options: type[RowOptions]) -> Schema:
     at_once=True,
 )
 def predict(upload: Upload, call: Call, place: Place) -> Reply:
-    """Each row's most probable class, with its probability."""
+    """Each row's most probable class, or with `cost` the cheapest, and its probability."""
     data, options = read_request(upload, call, place, PredictOptions)
     version = place.load(options.model, options.version)
     classes, kind = version.model.classes, wanted(call, CSV, NPY)
     (threshold, raised), k = _thresholds(version, options), min(options.top_k or 0, len(classes))
     if kind == NPY and (k or threshold is not None):
         raise _not_for_npy()
-    scores = score(data, version, options, place, partial(_best, k), numbers=1 + k, labels=1 + k)
+    keep = partial(_best, k)
+    if options.cost:
+        keep = partial(_best_and_cheapest, k, costs_of(options.cost, classes))
+    scores = score(data, version, options, place, keep, numbers=1 + k, labels=1 + k)
+    if options.cost:
+        *scores.kept, scores.winners, scores.confidence = scores.kept
 
     winners, confidence, notices = scores.winners, scores.confidence, scores.notices
     top = _top(scores.kept, classes)
@@ -132,6 +138,12 @@ def get_layout(upload: Upload, call: Call, place: Place) -> Reply:
 def _thresholds(version: Version, options: PredictOptions) -> tuple[float | None, dict[int, float]]:
     if options.min_precision is None:
         return options.min_confidence, {}
+    if options.cost:
+        raise InvalidData(
+            "min_precision was measured for the most probable class, so it would not hold with "
+            "cost. Choose min_confidence from the precision_coverage of /evaluate with that cost.",
+            "invalid_option",
+        )
     model = version.model
     threshold, raised = class_thresholds(model.curve, model.class_bounds, options.min_precision)
     return max(threshold, options.min_confidence or 0), raised
@@ -149,6 +161,10 @@ def _best(k: int, probabilities: Matrix) -> Kept:
     else:  # a stable sort breaks ties as argmax does
         order = np.argsort(-probabilities, axis=1, kind="stable")[:, :k].copy()
     return order, np.ascontiguousarray(np.take_along_axis(probabilities, order, axis=1))
+
+
+def _best_and_cheapest(k: int, costs: Vector, probabilities: Matrix) -> Kept:
+    return *_best(k, probabilities), *cheapest(probabilities, costs)
 
 
 def _top(best: Kept, classes: list[Label]) -> dict[str, Any]:

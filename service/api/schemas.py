@@ -39,7 +39,7 @@ class ClassThreshold(BaseModel):
 
 class Predictions(Ranked):
     predictions: list[Label | None] = Field(description="`null` where the model abstains.")
-    confidence: list[float] = Field(description="The probability of the most probable class.")
+    confidence: list[float] = Field(description="The probability of that class.")
     threshold: float | None = Field(None, description="When abstaining: the least confidence.")
     class_thresholds: list[ClassThreshold] = Field(
         [], description="With `min_precision`: the classes that would miss it at `threshold`."
@@ -57,6 +57,8 @@ class Explanations(Answer):
 
 class Evaluation(Answer):
     metrics: Metrics
+    cost: float | None = Field(None, description="With `cost`: the answers' mean cost for a row.")
+    cost_of_most_probable: float | None = Field(None, description="The same, had it been ignored.")
     dropped_rows: int = Field(description="Rows with no label.")
 
 

@@ -9,6 +9,7 @@ import orjson
 from model_core import evaluation
 from model_core import explain as explaining
 from model_core.errors import InvalidData, quote
+from model_core.judging.costs import costs_of, mean_cost
 from model_core.notices import Notice, render
 from model_core.table import Dataset
 from service.api import examples
@@ -71,7 +72,13 @@ def evaluate(upload: Upload, call: Call, place: Place) -> Reply:
     version = place.load(options.model, options.version)
     rows, dropped = _labelled_rows(data, version, options, place)
     metrics, notices = evaluation.evaluate(version.model, rows)
-    return json_reply(version, {"metrics": metrics, "dropped_rows": dropped}, notices)
+    fields = {"metrics": metrics, "dropped_rows": dropped}
+    if options.cost:
+        costs = costs_of(options.cost, version.model.classes)
+        fields["metrics"] = cheapest = evaluation.evaluate(version.model, rows, costs)[0]
+        fields["cost"] = mean_cost(cheapest, costs)
+        fields["cost_of_most_probable"] = mean_cost(metrics, costs)
+    return json_reply(version, fields, notices)
 
 
 @router.work(

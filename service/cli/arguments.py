@@ -36,6 +36,12 @@ Version: TypeAlias = Annotated[int | None, typer.Option(help="By default, the li
 ExpectLive: TypeAlias = Annotated[
     int | None, typer.Option(metavar="VERSION", help="Refuse unless it is live; 0 means none.")
 ]
+Cost: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="CLASS:COST", help="What missing a class costs, if not 1. May be repeated."
+    ),
+]
 File: TypeAlias = Annotated[
     Path,
     typer.Argument(

@@ -7,6 +7,7 @@ import typer
 from service.cli.arguments import (
     DEFAULT_URL,
     AsJson,
+    Cost,
     Encoding,
     File,
     Key,
@@ -30,6 +31,7 @@ def evaluate(
         str | None,
         typer.Option("--target", "-t", help="The column of labels. By default, as trained."),
     ] = None,
+    cost: Cost = None,
     encoding: Encoding = None,
     more: More = None,
     as_json: AsJson = False,
@@ -37,7 +39,7 @@ def evaluate(
     key: Key = None,
 ) -> None:
     """Measure a version on labelled rows."""
-    query = query_of(more, model=model, version=version, target=target)
+    query = query_of(more, model=model, version=version, target=target, cost=cost)
     with connect(url, key) as service, opened(file, encoding) as data:
         reply = service.call("POST", "/evaluate", params=query, **data.as_body())
         if as_json:
@@ -45,6 +47,12 @@ def evaluate(
         else:
             say(f"{reply['model']} version {reply['version']}")
             show_metrics(reply["metrics"], counted(reply["metrics"]["n_rows"], "row"))
+            if "cost" in reply:
+                say()
+                say(
+                    f"A row costs {reply['cost']:.4g} on average, against "
+                    f"{reply['cost_of_most_probable']:.4g} with the most probable class."
+                )
         if dropped := reply["dropped_rows"]:
             warn([f"Left out {counted(dropped, 'row')} with no label."])
         warn(reply.get("warnings", ()))

@@ -6,6 +6,7 @@ from typing import Any
 from service.cli.terminal import counted, say, table
 
 MOST_ROWS = 20  # of any one table; --json has them all
+MOST_SUSPECTS = 5
 
 
 def show_report(report: dict[str, Any]) -> None:
@@ -25,10 +26,23 @@ def show_report(report: dict[str, Any]) -> None:
     )
     say()
     _show_columns(report["columns"])
-    for field, rows in (("metrics", "held-out rows"), ("validation", "the validation rows")):
-        if report[field]:
-            say()
-            show_metrics(report[field], rows)
+    if metrics := report["metrics"]:
+        say()
+        show_metrics(metrics, f"held-out rows ({metrics['method']})")
+    if report["validation"]:
+        say()
+        show_metrics(report["validation"], "the validation rows")
+    if suspects := report["suspect_rows"]:
+        say()
+        say(f"{counted(len(suspects), 'label')} may be wrong; --json has them all. The likeliest:")
+        table(
+            ["Row", "Label", "Predicted", "Confidence"],
+            (
+                [s["id"] or s["row"], s["label"], s["predicted"], percent(s["confidence"])]
+                for s in suspects[:MOST_SUSPECTS]
+            ),
+            "<<<>",
+        )
 
 
 def show_metrics(metrics: dict[str, Any], rows: str) -> None:

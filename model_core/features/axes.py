@@ -12,6 +12,7 @@ import numpy as np
 
 from model_core.arrays import Indices, Matrix, Vector
 from model_core.features.encoder import State
+from model_core.features.graph import Graph, Value
 from model_core.features.sources import Source
 from model_core.table import Table
 
@@ -68,6 +69,18 @@ class Axis:
     def slots_of_levels(self, table: Table) -> Indices:
         values, slots, other = self.source.categories(table), self._slots, self.n_slots - 1
         return np.array([*(slots.get(level, other) for level in values.levels), 0])[values.codes]
+
+    def export(self, graph: Graph, shapes: Matrix) -> Value:
+        """[n, n_shapes], given each shape's value at each slot."""
+        if not self.knots:
+            slots = graph.slots(self.source, self._slots, other=self.n_slots - 1, gap=0)
+            return graph.op("Gather", shapes, slots)
+        # A shape is its value at the first knot, and a ramp from each knot to the next.
+        values, rates = graph.number(self.source), np.append(1 / np.diff(self.knots), 0)
+        shares = graph.op("Mul", graph.op("Sub", values, np.array(self.knots)), rates)
+        rises = np.diff(shapes[1:], axis=0, append=shapes[-1:])
+        along = graph.op("Gemm", graph.op("Clip", shares, 0.0, 1.0), rises, shapes[1])
+        return graph.op("Where", graph.op("IsNaN", values), shapes[0], along)
 
     @cached_property
     def _slots(self) -> dict[str, int]:

@@ -6,9 +6,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from model_core.arrays import Vector
+from model_core.arrays import Matrix, Vector
 from model_core.features.encoded import Notes, SparseRows
 from model_core.features.encoder import Encoder, Feature, State
+from model_core.features.graph import Graph, Value
 from model_core.features.sources import Source
 from model_core.table import Table
 
@@ -68,6 +69,12 @@ class CategoryEncoder(Encoder):
 
     def inputs(self) -> dict[str, dict[str, Any]]:
         return {} if self.source.part else {self.source.column: {"levels": self.levels}}
+
+    def export(self, graph: Graph, weights: Matrix) -> Value:
+        none = self.width  # a row of zeros
+        other = len(self.levels) if self.has_pool else none
+        rows = graph.slots(self.source, self._positions, other=other, gap=none - self.has_gaps)
+        return graph.op("Gather", np.vstack([weights, np.zeros(weights.shape[1])]), rows)
 
     @cached_property
     def _positions(self) -> dict[str, int]:

@@ -12,6 +12,7 @@ from model_core.arrays import Indices, Matrix, Vector
 from model_core.errors import InvalidData, quote
 from model_core.features.encoded import Notes
 from model_core.features.encoder import Encoder, Feature, State
+from model_core.features.graph import Graph, Value
 from model_core.features.moments import extremes, moments, share_chunks
 from model_core.features.sources import TREND, Source
 from model_core.table import Table
@@ -169,6 +170,21 @@ class NumberEncoder(Encoder):
             }
             for name, span in self._spans.items()
         }
+
+    def export(self, graph: Graph, weights: Matrix) -> Value:
+        gaps, n_inputs = graph.op("IsNaN", graph.numbers), len(self.terms)
+        filled = graph.op("Where", gaps, self.means, graph.numbers)
+        logits = graph.op("MatMul", graph.op("Sub", filled, self.centres), weights[:n_inputs])
+        if not len(self.gappy):
+            return logits
+        as_numbers = graph.op("Where", gaps, 1.0, 0.0)
+        flags = graph.op("Gather", as_numbers, self.gappy, axis=1)
+        for indicator, span in self._gappy_vectors:
+            within = graph.op("Gather", as_numbers, np.arange(span.start, span.stop), axis=1)
+            is_own = 1.0 * (np.arange(len(self.gappy)) == indicator)
+            flag = graph.op("Mul", graph.op("ReduceMax", within, axes=[1]), is_own)
+            flags = graph.op("Max", flags, flag)
+        return graph.op("Add", logits, graph.op("MatMul", flags, weights[n_inputs:]))
 
     @cached_property
     def _spans(self) -> dict[str, slice]:

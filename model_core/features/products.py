@@ -11,6 +11,7 @@ from model_core.arrays import Indices, Matrix, Vector
 from model_core.features.axes import Axis, Places
 from model_core.features.encoded import Notes
 from model_core.features.encoder import Encoder, Feature, State
+from model_core.features.graph import Graph, Value
 from model_core.features.moments import share_chunks
 from model_core.table import Table
 
@@ -84,6 +85,15 @@ class ProductEncoder(Encoder):
     ) -> dict[tuple[str, ...], Vector]:
         effects = self.encode(table).T * (weights[:, winners] - weights[:, rivals])
         return {columns: effects[rows].sum(axis=0) for columns, rows in self._by_columns.items()}
+
+    def export(self, graph: Graph, weights: Matrix) -> Value:
+        by_axis = (
+            a.export(graph, s) for a, s in zip(self.axes, self.shapes, strict=True) if s.size
+        )
+        ones = graph.for_each_row(np.ones(1))
+        shapes = graph.op("Transpose", graph.op("Concat", ones, *by_axis, axis=1))
+        products = graph.fold("Mul", (graph.op("Gather", shapes, at) for at in self.factors))
+        return graph.op("Gemm", products, weights, -self.origins @ weights, transA=1)
 
     @cached_property
     def _shapes_by_feature(self) -> list[list[tuple[int, int]]]:

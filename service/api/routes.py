@@ -3,6 +3,7 @@
 from service.api import (
     analysis,
     drift,
+    export,
     health,
     inspection,
     models,
@@ -22,6 +23,7 @@ _MODULES = (
     models,
     analysis,
     overview,
+    export,
     open_inference,
     health,
 )

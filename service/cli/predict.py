@@ -1,12 +1,8 @@
 """`softmax predict`."""
 
-import os
-import shutil
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Annotated
+from typing import Annotated
 
 import typer
 
@@ -26,6 +22,7 @@ from service.cli.arguments import (
 )
 from service.cli.connection import reach
 from service.cli.failures import Exit, Failure
+from service.cli.output import written
 from service.cli.pieces import Piece
 from service.cli.source import opened
 from service.cli.terminal import progress_bar, warn
@@ -65,7 +62,7 @@ def predict(
     with reach(url, key, models_dir, model, version) as service, opened(file, encoding) as source:
         if output and output.exists() and file.exists() and output.samefile(file):
             raise Failure("--output is the input file. Name another.", Exit.USAGE)
-        with _written(output) as stream, progress_bar(wanted=not stream.isatty()) as bar:
+        with written(output) as stream, progress_bar(wanted=not stream.isatty()) as bar:
             answers, n_rows = Answers(service, route, query, stream, as_json=as_json), 0
             task = bar.add_task("Reading the file", total=None)
             for piece in _pieces(source, query, chunk_bytes, answers):
@@ -82,24 +79,3 @@ def _pieces(source: Source, query: Query, size: int, answers: Answers) -> Iterat
         from service.cli.pieces.cutting import cut
 
         yield from cut(source, query, size, answers.ask_layout)
-
-
-@contextmanager
-def _written(path: Path | None) -> Iterator[IO[bytes]]:
-    """A failure leaves no half of a file, and keeps the one that was there."""
-    if path is None:
-        yield sys.stdout.buffer
-    elif path.exists() and not path.is_file():  # a device or a pipe
-        with path.open("wb") as stream:
-            yield stream
-    else:
-        path = path.parent.resolve(strict=True).joinpath(path.name).resolve()
-        partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
-        try:
-            with partial.open("wb") as stream:
-                if path.exists():
-                    shutil.copymode(path, partial)
-                yield stream
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)

@@ -83,6 +83,10 @@ class Queries:
         """The terms that move one class most."""
         return self._of_version("/strongest", overview.Strongest, {"class": label, **options})
 
+    def onnx(self, **options: Any) -> bytes:
+        """The version as an ONNX file."""
+        return self._get("/onnx", options).content
+
     def _post(self, route: str, source: Source, options: dict[str, Any]) -> Any:
         is_long, request = source.size >= PACKED_FROM, source.as_body()
         if is_long:

@@ -12,6 +12,7 @@ from model_core.table import Dataset, Schema, Table, are_counts
 MOST_KEPT = 8192  # the lowest hashes: a sample in which any given row is, or is not, to be expected
 _FEWEST_TO_TELL = 50  # training rows, to know how often a row repeats by chance
 _MOST_NUMBERS = 128  # of each row
+_BLOCK = 2048  # rows
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HASH = np.dtype("<u4")
 
@@ -26,13 +27,13 @@ class RowPrints:
     @classmethod
     def of(cls, trained: Dataset, inputs: Schema, most: int | None = MOST_KEPT) -> Self:
         """`inputs` are the columns that later rows will have."""
-        hashes, inverse, copies = np.unique(
-            _hash(trained.table, inputs), return_inverse=True, return_counts=True
-        )
+        by_row = _hash(trained.table, inputs)
+        hashes, copies = np.unique(by_row, return_counts=True)
         # A fresh row repeats a training row about as often as one training row repeats another.
-        repeats = (copies[inverse] > 1) | (trained.weights > 1) & are_counts(trained.weights)
+        counted = by_row[(trained.weights > 1) & are_counts(trained.weights)]
+        n_single = np.count_nonzero(~np.isin(hashes[copies == 1], counted))
         ceiling = int(hashes[most - 1]) if most and len(hashes) > most else 2**32 - 1
-        return cls(hashes[:most].tobytes(), ceiling, len(trained), float(repeats.mean()))
+        return cls(hashes[:most].tobytes(), ceiling, len(trained), 1 - int(n_single) / len(trained))
 
     def share_of(self, rows: Table) -> float:
         """The share of `rows` that are training rows; 0 if chance explains about as many."""
@@ -50,13 +51,13 @@ def _hash(table: Table, inputs: Schema) -> NDArray[np.uint32]:
     spans = (table.schema.spans[name] for name in inputs.spans)
     places = [place for span in spans for place in range(span.start, span.stop)]
     places = places[:: len(places) // _MOST_NUMBERS + 1]
+    factors = _mixed(np.arange(1, len(places) + 1, dtype=np.uint64)) | 1
     hashes = np.empty(len(table), np.uint64)
-    for start in range(0, len(table), 4096):
+    for start in range(0, len(table), _BLOCK):
         with np.errstate(over="ignore"):  # single precision, since a file may come in either
-            numbers = table.numbers[start : start + 4096, places].astype(np.float32)
-        hashes[start : start + 4096] = _mixed(
-            _bits(numbers) + _mixed(np.arange(len(places), dtype=np.uint64))
-        ).sum(axis=1)
+            numbers = table.numbers[start : start + _BLOCK, places].astype(np.float32, copy=False)
+        hashes[start : start + _BLOCK] = _bits(numbers) @ factors
+    hashes = _mixed(hashes)
     for column in inputs.columns:
         if column.type == "category":
             categories = table.categories[column.name]
@@ -70,7 +71,8 @@ def _hash(table: Table, inputs: Schema) -> NDArray[np.uint32]:
 
 def _bits(values: NDArray[np.floating]) -> NDArray[np.uint64]:
     """One pattern for every gap, and one for both zeros."""
-    return np.where(np.isnan(values), np.inf, values + 0).astype(np.float64).view(np.uint64)
+    plain: NDArray[np.floating] = np.fmin(values, np.inf) + 0
+    return plain.view(f"u{values.itemsize}").astype(np.uint64)
 
 
 def _of_texts(texts: list[str]) -> NDArray[np.uint64]:

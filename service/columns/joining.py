@@ -90,6 +90,9 @@ def _join_tables(
     if new.written != stored.written:  # as "1" in a file is 1 in JSON
         found, codes = labels.match_labels(Reader(new, options), target, classes)
         new.columns[target] = take([*found, None], codes)
+    readers = Reader(stored, options), Reader(new, options)
+    for name in target, *(column.name for column in layout.columns if column.type == "category"):
+        new.columns[name] = _with_stored_gaps(*readers, name)
     added, notation = _in_stored_notation(stored, new, layout, options, roles.get("weight"))
 
     columns = {
@@ -100,8 +103,8 @@ def _join_tables(
         for name in stored.columns | added
     }
     table = RawTable(columns, stored.source, stored.written, notices=[*new.notices, *notices])
-    if name := roles.get("id"):
-        table = replace(table.take(_after_replacing(stored, new, name)), origin=None)
+    if id_column := roles.get("id"):
+        table = replace(table.take(_after_replacing(stored, new, id_column)), origin=None)
     one_sided = [name for name in columns if (name in stored.columns) != (name in added)]
     return Joined(table, len(new), len(stored) + len(new) - len(table), one_sided, notation)
 
@@ -133,6 +136,16 @@ def _in_stored_notation(
             columns[name] = spelt
         used[option] |= {wanted} - {None}
     return columns, {option: c.pop() for option, c in used.items() if len(c) == 1}
+
+
+def _with_stored_gaps(stored: Reader, new: Reader, name: str) -> Cells:
+    """R writes a gap as NA, but in a column that also has empty cells NA would be a value."""
+    column = new.table.columns[name]
+    if stored.has_na_for_gaps(name):
+        return ["NA" if cells.read_level(cell) == "" else cell for cell in as_list(column)]
+    if new.has_na_for_gaps(name) and "NA" not in stored.distinct(name).cells:
+        return [None if cell == "NA" else cell for cell in as_list(column)]
+    return column
 
 
 def _rewritten(column: Cells, name: str, given: str, wanted: str) -> Cells:

@@ -100,6 +100,15 @@ def test_new_classes_levels_and_words_appear_whatever_the_formats(first, second,
     assert_same_model(extended, train(pd.concat([old, new]), id="key"))
 
 
+@pytest.mark.parametrize("gaps", [("NA", ""), ("", "NA")])
+def test_a_gap_stays_one_however_each_part_writes_it(gaps):
+    parts = [tickets(40, start).astype({"y": object}) for start in (0, 40)]
+    for part in parts:
+        part.loc[[1, 2], "plan"] = part.loc[3, "amount"] = part.loc[4, "y"] = None
+    old, new = (csv(part, na_rep=gap) for part, gap in zip(parts, gaps, strict=True))
+    assert_same_model(train(new, train(old, id="key")), train(pd.concat(parts), id="key"))
+
+
 def test_a_correction_takes_the_place_of_its_row_and_an_empty_label_withdraws_it():
     old = tickets(60, key=range(60))
     parent = train(old, id="key", l2="auto", form="linear")

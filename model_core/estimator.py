@@ -32,7 +32,9 @@ from model_core.training import train
 
 Answer = TypeVar("Answer")
 
-_DEFAULTS = asdict(TypeAdapter(TrainOptions).validate_python({})) | {"types": None}
+_DEFAULTS = asdict(TypeAdapter(TrainOptions).validate_python({})) | dict.fromkeys(
+    ["types", "embedder"]
+)
 _SPARSE_FROM = 256  # columns; a narrower sparse matrix gives the model of the dense one
 
 
@@ -48,7 +50,8 @@ class SoftmaxClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Softmax regression on arrays, sparse matrices and data frames.
 
     Its parameters are the fields of `TrainOptions`, and `types`, which maps columns of a frame to
-    number, category, text, date or vector where their dtypes say otherwise.
+    number, category, text, date or vector where their dtypes say otherwise. `embedder` is
+    for text columns, and follows the protocol `Embedder`.
     """
 
     def __init__(self, **options: Any) -> None:
@@ -67,6 +70,7 @@ class SoftmaxClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         options = self.get_params()
+        embedder = options.pop("embedder")
         with _as_value_error():
             types, frame = options.pop("types") or {}, frames.frame_of(X)
             if frame is not None:
@@ -78,7 +82,7 @@ class SoftmaxClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             classes, targets = _classes_of(y)
             labels = [int(c) if isinstance(c, float) else c for c in classes.tolist()]
             dataset = Dataset.of(table, labels, targets, sample_weight)
-            self.model_, self.report_ = train(dataset, TrainOptions(**options))
+            self.model_, self.report_ = train(dataset, TrainOptions(**options), embedder=embedder)
         kept = set(self.model_.classes)  # a class with no weight is dropped
         self.classes_ = classes[[label in kept for label in labels]]
         self.n_iter_ = self.report_.fit.iterations
@@ -140,8 +144,10 @@ class SoftmaxClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return state | {"model_": self.model_.state()} if "model_" in state else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        restored = {"model_": Model.restore(*state["model_"])} if "model_" in state else {}
-        super().__setstate__(state | restored)
+        if "model_" in state:
+            meta, arrays = state["model_"]
+            state = state | {"model_": Model.restore(meta, arrays, state["embedder"])}
+        super().__setstate__(state)
 
     def _linear(self, by_class: Matrix) -> Matrix:
         if (form := self.report_.fit.form) != "linear":

@@ -12,6 +12,7 @@ from model_core.arrays import Matrix, Vector
 from model_core.errors import InvalidData
 from model_core.export.migrations import from_format_1
 from model_core.export.state import FORMAT, Arrays, encoders_of, pack, state_of, unpack
+from model_core.features.embedding import Embedder, EmbeddingEncoder
 from model_core.features.encoded import Notes
 from model_core.features.encoder import Encoder, State
 from model_core.features.encoders import Encoders
@@ -69,6 +70,12 @@ class Model:
     @cached_property
     def weights_by_encoder(self) -> list[tuple[Encoder, Matrix]]:
         return [(e, self.weights[span]) for e, span in self.encoders.parts if e.width]
+
+    @cached_property
+    def embedder(self) -> Embedder | None:
+        """It is no part of `state`: whoever stores the model keeps it, and hands it back."""
+        embeddings = (e for e in self.encoders.dense if isinstance(e, EmbeddingEncoder))
+        return next((embedding.embedder for embedding in embeddings), None)
 
     @cached_property
     def row_cost(self) -> int:
@@ -140,13 +147,13 @@ class Model:
         return {"format": FORMAT, **meta}, pack(state)
 
     @classmethod
-    def restore(cls, meta: State, arrays: Arrays) -> Self:
+    def restore(cls, meta: State, arrays: Arrays, embedder: Embedder | None = None) -> Self:
         state = unpack(arrays) if "format" in meta else from_format_1(arrays)
         columns = (Column(c["name"], c["type"], c["width"]) for c in meta["columns"])
         return cls(
             Schema(tuple(columns), meta["named"]),
             meta["classes"],
-            encoders_of(state["encoders"]),
+            encoders_of(state["encoders"], embedder),
             state["weights"],
             state["class_shares"],
             Likelihood.restore(state["likelihood"]),

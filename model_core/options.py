@@ -105,6 +105,20 @@ class TrainOptions:
         description="`count`: a weight of 2, or a repeated row, is two observations. `survey`: "
         "each row is one, and standard errors are sandwich estimates.",
     )
+    embed: Literal["auto"] | bool = Field(
+        "auto",
+        description="Give text columns the operator's pretrained embedder. `auto` does if there is "
+        "one and held-out rows show that it helps.",
+    )
+
+    @property
+    def has_only_ridge(self) -> bool:
+        return bool(self.l2) and not self.l1 and not self.max_columns
+
+    @property
+    def searches(self) -> bool:
+        """Whether held-out rows must choose a penalty, or the columns."""
+        return (self.l1 or self.l2) == "auto" or self.max_columns is not None
 
     def form_for(self, schema: Schema) -> Literal["auto", Form]:
         """A caller who fixes the objective or the solver means the model of the textbooks."""
@@ -122,6 +136,11 @@ class TrainOptions:
         return self.form or ("linear" if schema.named and is_free else "linear")  # noqa: RUF034
 
     def __post_init__(self) -> None:
+        if self.embed is True and not self.has_only_ridge:
+            raise InvalidData(
+                "embed=true does not go with l2=0, l1 or max_columns. Leave one of them out.",
+                "invalid_option",
+            )
         if self.l1 and self.solver != "auto":
             raise InvalidData(
                 f"solver={self.solver} cannot reach the exact zeros of l1. Leave solver out.",

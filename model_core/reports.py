@@ -12,9 +12,10 @@ Stop: TypeAlias = Literal["converged", "iteration_limit", "stalled", "separated"
 
 @dataclass(frozen=True)
 class Progress:
-    stage: Literal["encoding", "searching", "fitting"]
-    iteration: int = 0  # while searching, the number of values of λ tried
+    stage: Literal["encoding", "embedding", "searching", "fitting"]
+    iteration: int = 0  # while searching, the number of values of λ tried; or texts embedded
     objective: float | None = None  # while searching, the best held-out log-loss so far
+    total: int | None = None  # while embedding, the number of distinct texts
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,14 @@ class SearchPoint:
 
 
 @dataclass(frozen=True)
+class EmbeddingStep:
+    column: str
+    embedder: str
+    gain: float | None  # in held-out log-loss; None if it was not measured
+    kept: bool
+
+
+@dataclass(frozen=True)
 class FormStep:
     form: Form
     log_loss: float  # on held-out rows
@@ -130,6 +139,7 @@ class Report:
     search: list[SearchPoint]
     path: list[PathPoint]  # with l1=auto, from the largest l1 down
     forms: list[FormStep]
+    embeddings: list[EmbeddingStep]
     suspect_rows: list[SuspectRow]  # whose labels held-out fits find least likely, worst first
     constant_columns: list[str]  # these have no effect
     notices: list[Notice]

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 
 from model_core.cores import single_threaded_blas
 from model_core.errors import InvalidData, quote_some
+from model_core.features.embedding import Embedder
 from model_core.fitting import checks
 from model_core.fitting.choice import Choice, choose
+from model_core.fitting.embeddings import embed_texts
 from model_core.fitting.estimation import estimate
 from model_core.fitting.examples import Examples, LocalExamples
 from model_core.fitting.problem import fit_encoders
@@ -45,12 +47,17 @@ def train(
     options: TrainOptions,
     budget: Budget = Budget(),  # noqa: B008 (it is frozen)
     progress: Callable[[Progress], None] = lambda progress: None,
+    embedder: Embedder | None = None,
 ) -> tuple[Model, Report]:
-    return train_on(LocalExamples(dataset, options, budget), options, budget, progress)
+    return train_on(LocalExamples(dataset, options, budget), options, budget, progress, embedder)
 
 
 def train_on(
-    examples: Examples, options: TrainOptions, budget: Budget, progress: Callable[[Progress], None]
+    examples: Examples,
+    options: TrainOptions,
+    budget: Budget,
+    progress: Callable[[Progress], None],
+    embedder: Embedder | None = None,
 ) -> tuple[Model, Report]:
     """Fit the encoders, choose λ and the form on held-out rows, then fit all the rows."""
     started = time.perf_counter()
@@ -59,7 +66,8 @@ def train_on(
     with single_threaded_blas():
         encoders = fit_encoders(dataset.table, dataset.weights, options)
         checks.check_size(dataset, encoders, budget)
-        choice = choose(examples, encoders, options, budget, progress)
+        embeddings = embed_texts(dataset, encoders, embedder, options, budget, progress)
+        choice = choose(examples, encoders, embeddings, options, budget, progress)
         encoders, l2, trial = choice.encoders, choice.l2, choice.trial
         judged = validate(trial, choice.examples) if options.validate else Validation()
         first = (trial.thetas[0], trial.folds[0].training.encoders) if trial else None
@@ -96,6 +104,8 @@ def train_on(
         judged.class_bounds,
         summaries_of(examples, judged, problem, theta),
     )
+    for embedding in embeddings:
+        embedding.known.clear()
     notices = list(dict.fromkeys(examples.notices + choice.examples.notices))
     constants = encoders.constant_columns()
     if constants:
@@ -113,6 +123,7 @@ def train_on(
         search=sorted(choice.search, key=lambda point: point.l2),
         path=choice.path,
         forms=choice.forms,
+        embeddings=choice.embeddings,
         suspect_rows=judged.suspects,
         constant_columns=constants,
         notices=notices,

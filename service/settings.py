@@ -19,6 +19,7 @@ class Settings(BaseSettings, Limits):
     models_dir: str = "models"  # a folder, or s3://bucket/prefix
     model_cache_bytes: PositiveInt = 1024 * MIB  # per worker
     refresh_seconds: PositiveFloat = 1.0  # how often a loaded model's log is read again
+    embedder: str = ""  # for text columns: a Hugging Face name, or a folder
 
     api_key: SecretStr | None = None  # allows everything
     predict_key: SecretStr | None = None  # allows predictions only
@@ -51,6 +52,13 @@ class Settings(BaseSettings, Limits):
         if not re.fullmatch(r"(/[\w.~-]+)*", path, re.ASCII):
             raise ValueError("give a path of letters, digits and -._~, as /ml/softmax")
         return path
+
+    @field_validator("embedder")
+    @classmethod
+    def _can_be_run(cls, given: str) -> str:
+        if given and not all(map(find_spec, ("huggingface_hub", "onnxruntime", "tokenizers"))):
+            raise ValueError("to embed text, install the extra `embed`")
+        return given
 
     @field_validator("models_dir")
     @classmethod

@@ -20,6 +20,9 @@ class Embedder(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def width(self) -> int: ...
+
     def embed(self, texts: list[str], on_done: Callable[[int], None] = ...) -> Matrix:
         """A vector for each text, whatever its neighbours. `on_done` hears how many are done."""
 

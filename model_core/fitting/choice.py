@@ -1,4 +1,4 @@
-"""All that held-out rows decide before the final fit: the penalties, and then the form."""
+"""All that held-out rows decide before the final fit: penalties, embeddings, and the form."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 
 from model_core.features import Encoders
+from model_core.features.embedding import EmbeddingEncoder
 from model_core.fitting.examples import Examples
 from model_core.fitting.forms import room_for_features, try_forms
 from model_core.fitting.path import Path
 from model_core.fitting.search import Fold, Search, Trial, is_clear_gain
 from model_core.fitting.selection import narrow_folds
 from model_core.options import Budget, Form, TrainOptions
-from model_core.reports import FormStep, PathPoint, Progress, SearchPoint
+from model_core.reports import EmbeddingStep, FormStep, PathPoint, Progress, SearchPoint
 
 
 @dataclass(frozen=True)
@@ -28,22 +29,26 @@ class Choice:
     l1: float = 0
     path: list[PathPoint] = field(default_factory=list)
     n_columns: int | None = None  # with `max_columns`
+    embeddings: list[EmbeddingStep] = field(default_factory=list)
 
 
 def choose(
     examples: Examples,
     encoders: Encoders,
+    embeddings: list[EmbeddingEncoder],
     options: TrainOptions,
     budget: Budget,
     progress: Callable[[Progress], None],
 ) -> Choice:
     asked = options.form_for(examples.dataset.table.schema)
+    linear = partial(_linear, encoders, embeddings, options, progress)
     if asked == "linear":
-        return _linear(examples, encoders, options, progress, for_form=False)
+        return linear(examples, for_form=False)
     at_hand = examples.at_hand()
-    choice = _linear(at_hand, encoders, options, progress, for_form=True)
+    choice = linear(at_hand, for_form=True)
     if not (best := choice.trial):
         return choice
+    encoders = choice.encoders
     search = partial(Search, at_hand.class_weights, options.seed, progress)
     room = room_for_features(examples, encoders, budget)
     steps = [FormStep("linear", best.log_loss, 0, True)]
@@ -54,22 +59,50 @@ def choose(
             best = trial
             choice = replace(choice, encoders=encoders.with_dense(products), trial=best, form=form)
     if choice.form == "linear" and at_hand is not examples:  # all the rows judge better
-        choice = _linear(examples, encoders, options, progress, for_form=False)
+        choice = linear(examples, for_form=False)
     return replace(choice, forms=steps)
 
 
 def _linear(
-    examples: Examples,
     encoders: Encoders,
+    embeddings: list[EmbeddingEncoder],
     options: TrainOptions,
     progress: Callable[[Progress], None],
+    examples: Examples,
     *,
     for_form: bool,
 ) -> Choice:
+    """Each embedding joins the other features if it was demanded, or if it is a clear gain."""
+    is_demanded = options.embed is True
+    is_wanted = options.validate or options.searches or for_form or (embeddings and not is_demanded)
+    folds = examples.folds(encoders, for_form=for_form) if is_wanted else []
+    penalise = partial(_penalise, examples, options, progress)
+    choice, steps = None if is_demanded else penalise(encoders, folds), []
+    for embedding in embeddings:
+        step = EmbeddingStep(embedding.column, embedding.embedder.name, None, is_demanded)
+        wider = encoders.with_dense(embedding)
+        # One λ serves all the features: the embedding's scale has settled its share.
+        table = examples.dataset.table
+        widened = [replace(fold.widened(embedding, table, 0.0), settled=None) for fold in folds]
+        if choice and choice.trial and (rival := penalise(wider, widened)).trial:
+            is_kept = is_clear_gain(choice.trial, rival.trial, examples.class_weights)
+            step = replace(step, gain=choice.trial.log_loss - rival.trial.log_loss, kept=is_kept)
+            choice = rival if is_kept else choice
+        if step.kept:
+            encoders, folds = wider, widened
+        steps.append(step)
+    return replace(choice or penalise(encoders, folds), embeddings=steps)
+
+
+def _penalise(
+    examples: Examples,
+    options: TrainOptions,
+    progress: Callable[[Progress], None],
+    encoders: Encoders,
+    folds: list[Fold],
+) -> Choice:
     l1, l2, n_columns = options.l1, options.l2, options.max_columns
     l2 = 0 if l1 and l2 == "auto" else l2
-    is_wanted = "auto" in (l1, l2) or n_columns or options.validate or for_form
-    folds = examples.folds(encoders, for_form=for_form) if is_wanted else []
     if folds and n_columns:
         folds, n_columns = narrow_folds(folds, n_columns, examples)
     chosen = partial(Choice, examples, encoders, n_columns=n_columns)

@@ -35,12 +35,19 @@ def serve(
     import uvicorn
     from pydantic import ValidationError
 
+    from service.embedding import find_source
+    from service.errors import Unavailable
     from service.monitoring.logs import JsonFormatter
     from service.settings import Settings
 
     os.environ["SOFTMAX_MODELS_DIR"] = models_dir  # each worker reads its own settings
     try:
         settings = Settings()
+        if settings.embedder:
+            find_source(settings.embedder)  # one download, and a plain message, for all the workers
+    except Unavailable as error:
+        typer.echo(error.message, err=True)
+        raise typer.Exit(2) from None
     except ValidationError as error:
         for fault in error.errors():
             typer.echo(f"SOFTMAX_{str(fault['loc'][0]).upper()}: {fault['msg']}.", err=True)

@@ -53,6 +53,8 @@ def follow(service: "Service", job: dict[str, Any], show: Callable[[str], None])
 
 def stage_of(progress: dict[str, Any] | None) -> str:
     match progress:
+        case {"stage": "embedding", "iteration": done, "total": total}:
+            return f"Embedding: {done:,} of {total:,} texts"
         case {"stage": "searching", "iteration": tried, "objective": float(best)}:
             return f"Choosing λ: {tried:,} tried, best log-loss {best:.4f}"
         case {"stage": "searching"}:

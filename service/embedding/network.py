@@ -48,11 +48,11 @@ class Network:
         probes = np.random.default_rng(0).integers(self._tokenizer.get_vocab_size(), size=(8, 4))
         together, alone = self._run(probes), np.vstack([self._run(ids[None]) for ids in probes])
         self._batch_tokens = _BATCH_TOKENS if np.allclose(together, alone, atol=1e-6) else 1
-        self._width = together.shape[1]
+        self.width: int = together.shape[1]
         self._threads = ThreadPoolExecutor(available_cores(), thread_name_prefix="embed")
 
     def embed(self, texts: list[str], on_done: Callable[[int], None]) -> Matrix:
-        vectors, n_done = np.zeros((len(texts), self._width), np.float32), 0
+        vectors, n_done = np.zeros((len(texts), self.width), np.float32), 0
         for start in range(0, len(texts), _WINDOW):
             batches = list(self._batches(texts[start : start + _WINDOW]))
             # A lone batch is not queued behind those of a larger request.

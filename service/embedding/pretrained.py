@@ -39,6 +39,10 @@ class Pretrained:
     def name(self) -> str:
         return self.recipe.name
 
+    @property
+    def width(self) -> int:
+        return (self._network or self._load()).width
+
     def shared(self) -> "Pretrained":
         """The one copy that all the versions in this process use, for as long as any does."""
         return _shared.setdefault(self.recipe, self)

@@ -1,6 +1,8 @@
 """From `SOFTMAX_EMBEDDER` to an embedder. Nothing but `find_source` touches the network."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
@@ -64,9 +66,16 @@ class Source:
 
 
 @cache
+def read_source(source: Source) -> Pretrained:
+    """For a trainer, which keeps it loaded from one job to the next."""
+    with _as_refusal(source.name):
+        return source.read().shared()
+
+
+@cache
 def find_source(setting: str) -> Source:
     """A folder, or else a name on Hugging Face. It is tried, so that a fault shows at start-up."""
-    try:
+    with _as_refusal(setting):
         if (folder := Path(setting).expanduser()).is_dir():
             source = Source(folder.resolve().name, folder.resolve())
         else:
@@ -75,9 +84,15 @@ def find_source(setting: str) -> Source:
             source = Source(setting, Path(snapshot_download(setting, allow_patterns=_FILES)))
         embedder = source.read()
         embedder.embed(["word " * embedder.recipe.max_tokens])
+    return source
+
+
+@contextmanager
+def _as_refusal(setting: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # three libraries, whose errors share no base
         raise Unavailable(
             f"SOFTMAX_EMBEDDER: {setting!r} is no usable folder or Hugging Face model: {error}",
             "embedder_unavailable",
         ) from error
-    return source

@@ -15,6 +15,7 @@ from functools import partial
 
 from model_core.errors import SoftmaxError
 from model_core.reports import Progress
+from service.embedding import Source
 from service.errors import Busy, Conflict, Unavailable
 from service.jobs.process import WorkerProcess
 from service.jobs.records import Claim, Job, JobSummary, Outcome, Records, refusal
@@ -50,11 +51,16 @@ class _Task:
 
 class Jobs:
     def __init__(
-        self, registry: Registry, limits: Limits, on_end: Callable[[Job], None] = lambda job: None
+        self,
+        registry: Registry,
+        limits: Limits,
+        on_end: Callable[[Job], None] = lambda job: None,
+        embedder: Source | None = None,
     ) -> None:
         self._registry = registry
         self._limits = Limits(**{name: getattr(limits, name) for name in Limits.model_fields})
         self._on_end = on_end
+        self._embedder = embedder
         self._records = Records(registry)
         self._trainer = WorkerProcess(pipeline.__name__)
         self._runner = ThreadPoolExecutor(1, thread_name_prefix="jobs")
@@ -233,10 +239,9 @@ class Jobs:
             parent = (
                 self._registry.parent(request.model, request.extend) if request.extend else None
             )
+            given = request, limits, live, parent, self._embedder
             with watch:
-                return self._trainer.call(
-                    pipeline.run, task.upload, request, limits, live, parent, progress=show
-                )
+                return self._trainer.call(pipeline.run, task.upload, *given, progress=show)
         finally:
             with task.lock:
                 task.training = False

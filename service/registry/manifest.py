@@ -9,7 +9,7 @@ import io
 import json
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from pydantic import BaseModel
@@ -20,6 +20,7 @@ from model_core.export.state import FORMAT
 from model_core.judging.overlap import RowPrints
 from model_core.model import Model
 from service.columns import Layout
+from service.embedding import Pretrained, Recipe
 from service.errors import Conflict, Unavailable
 from service.registry.interface import Interface
 from service.registry.log import ModelState
@@ -28,6 +29,7 @@ from service.registry.report import TrainingReport
 from service.registry.store import Store
 
 MANIFEST, ARRAYS, ROWS = "manifest.json", "theta.npz", "rows.zip"
+EMBEDDERS = ".embedders"  # their files, by checksum, which all the versions share
 OBJECTS_PER_TEXT = 4  # parsed JSON takes about this many times the bytes of its text
 
 
@@ -40,6 +42,7 @@ class Manifest(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
     rows_checksum: str | None = None  # of rows.zip
     rows_layout: Layout | None = None  # all that was read of them: a sparse model needs less
     prints: RowPrints | None = None
+    embedder: Recipe | None = None
 
     @classmethod
     def read(cls, text: bytes) -> Self:
@@ -79,6 +82,7 @@ class Draft:
     interface: Interface
     report: TrainingReport
     rows: Rows | None
+    embedder: Pretrained | None
 
     @classmethod
     def of(
@@ -91,6 +95,7 @@ class Draft:
     ) -> Self:
         meta, arrays = model.state()
         np.savez(npz := io.BytesIO(), allow_pickle=False, **arrays)
+        embedder = cast(Pretrained | None, model.embedder)
         manifest = Manifest(
             format=FORMAT,
             checksum=_sha256(npz.getvalue()),
@@ -100,11 +105,12 @@ class Draft:
             rows_checksum=_sha256(rows.packed) if rows else None,
             rows_layout=rows.layout if rows else None,
             prints=prints,
+            embedder=embedder.recipe if embedder else None,
         )
         text = manifest.model_dump_json(by_alias=True).encode()
         # Read back, so that what could not be loaded is never acknowledged.
         stored = Manifest.read(text)
-        return cls(text, npz.getvalue(), stored.interface, stored.report, rows)
+        return cls(text, npz.getvalue(), stored.interface, stored.report, rows, embedder)
 
     @property
     def checksum(self) -> str:
@@ -132,12 +138,13 @@ class Files:
     number: int
     manifest: bytes
     arrays: bytes
+    embedder: Pretrained | None = None
 
     def load(self) -> Version:
         try:
             manifest = Manifest.read(self.manifest)
             with np.load(io.BytesIO(self.arrays), allow_pickle=False) as arrays:
-                model = Model.restore(manifest.model, dict(arrays))
+                model = Model.restore(manifest.model, dict(arrays), self.embedder)
         except (ValueError, LookupError, TypeError) as error:
             raise Conflict(
                 f"Version {self.number} of model {quote(self.name)} is intact, but was written by "
@@ -157,6 +164,9 @@ def write_files(store: Store, name: str, number: int, draft: Draft) -> None:
     }
     if draft.rows:  # a whole copy, so that no version depends on another
         files[f"{name}/{number}/{ROWS}"] = draft.rows.packed
+    for checksum, data in (draft.embedder.files if draft.embedder else {}).items():
+        if store.read(key := f"{EMBEDDERS}/{checksum}") != data:  # which also mends a damaged one
+            files[key] = data
     try:
         for key, data in files.items():
             store.put(key, data)
@@ -171,7 +181,13 @@ def read_files(store: Store, state: ModelState, number: int) -> Files:
     manifest, fields = _read_manifest(store, state, number)
     arrays = _read(store, state, number, ARRAYS)
     _verify(state, number, ARRAYS, arrays, fields["checksum"])
-    return Files(state.name, number, manifest, arrays)
+    if not fields.get("embedder"):
+        return Files(state.name, number, manifest, arrays)
+    recipe, files = Recipe(**fields["embedder"]), {}
+    for checksum in recipe.network, recipe.tokenizer:
+        files[checksum] = store.read(key := f"{EMBEDDERS}/{checksum}") or b""
+        _verify(state, number, key, files[checksum], checksum)
+    return Files(state.name, number, manifest, arrays, Pretrained(recipe, files).shared())
 
 
 def read_parent(store: Store, state: ModelState, number: int) -> Parent:

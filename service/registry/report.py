@@ -11,6 +11,7 @@ from model_core.notices import Notice, render
 from model_core.options import WeightKind
 from model_core.reports import (
     Difference,
+    EmbeddingStep,
     FitReport,
     FormStep,
     Metrics,
@@ -80,6 +81,9 @@ class TrainingReport(BaseModel):
     search: list[SearchPoint]
     path: list[PathPoint] = Field(description="With `l1=auto`: each value that was tried.")
     forms: list[FormStep] = Field(description="What each form that was tried gained.")
+    embeddings: list[EmbeddingStep] = Field(
+        [], description="What embedding each text column gained."
+    )
     suspect_rows: list[SuspectRow] = Field(description="Labels that may be wrong, worst first.")
     source: dict[str, Any] = Field(description="The format of the data, and how it was read.")
     options: dict[str, Any] = Field(description="The options that the request gave or inherited.")
@@ -111,6 +115,7 @@ class TrainingReport(BaseModel):
             search=report.search,
             path=report.path,
             forms=report.forms,
+            embeddings=report.embeddings,
             suspect_rows=report.suspect_rows,
             source=data.source,
             options=options,

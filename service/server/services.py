@@ -9,6 +9,7 @@ from typing import Annotated, TypeAlias
 
 from fastapi import Depends, Request
 
+from service.embedding import find_source
 from service.jobs import Job, Jobs
 from service.monitoring.metrics import Metrics
 from service.registry import Registry
@@ -48,6 +49,7 @@ async def open_services(settings: Settings, routes_module: str) -> AsyncIterator
     def on_end(job: Job) -> None:
         loop.call_soon_threadsafe(note_ending, job)
 
+    embedder = find_source(settings.embedder) if settings.embedder else None
     loop = asyncio.get_running_loop()
     budget = Budget(settings.max_waiting_bytes)
     async with AsyncExitStack() as stack:
@@ -55,7 +57,7 @@ async def open_services(settings: Settings, routes_module: str) -> AsyncIterator
         stack.callback((metrics := Metrics()).close)
         stack.callback((scheduler := Scheduler(registry, settings, budget, routes_module)).close)
         stack.callback((deadlines := Deadlines()).close)
-        await (jobs := Jobs(registry, settings, on_end)).start()
+        await (jobs := Jobs(registry, settings, on_end, embedder)).start()
         stack.push_async_callback(jobs.stop)
         yield Services(settings, registry, jobs, scheduler, metrics, budget, deadlines)
 

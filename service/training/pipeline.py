@@ -13,6 +13,7 @@ from model_core.reports import Progress
 from model_core.table import Dataset, Label
 from model_core.training import train
 from service.columns import Layout, parse_labelled, read_training
+from service.embedding import Source, read_source
 from service.formats import RawMatrix, RawTable, Upload, decode
 from service.formats.archive import pack_rows
 from service.limits import Limits
@@ -26,6 +27,13 @@ from service.training.request import TrainRequest
 
 Raw = RawTable | RawMatrix
 
+_FEW_ROWS = 50  # for each class
+_NO_EMBEDDER = Notice(
+    "no_embedder",
+    "With so few rows for each class, a pretrained embedder usually makes a text model much "
+    "better. The operator can name one in SOFTMAX_EMBEDDER.",
+)
+
 
 def run(
     upload: Upload,
@@ -33,6 +41,7 @@ def run(
     limits: Limits,
     live: Files | None = None,
     parent: Parent | None = None,
+    source: Source | None = None,
     progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Draft:
     progress(Progress("encoding"))
@@ -46,13 +55,17 @@ def run(
     held_out = None
     if validation is not None:  # parsed before the fit, so that a fault in it wastes no time
         held_out = _parse(validation, data.layout, data.dataset.classes, request, "the new version")
-    model, fitted = train(data.dataset, request.train_options(), budget(limits), progress)
+    may_embed = request.embed and data.dataset.table.texts
+    embedder = read_source(source) if source and may_embed else None
+    model, fitted = train(data.dataset, request.train_options(), budget(limits), progress, embedder)
     if model.schema != data.dataset.table.schema:
         data = narrow_data(data, model.schema)
         held_out = held_out and narrow_rows(held_out, model.schema)
     options = request.model_dump(mode="json", exclude_unset=True)
     report = TrainingReport.of_training(data, fitted, options)
     report.extension = extension
+    if may_embed and not source and fitted.n_rows < _FEW_ROWS * len(fitted.classes):
+        report.add([_NO_EMBEDDER])
     report.suspect_rows = [replace(row, id=data.id_of(row.row)) for row in report.suspect_rows]
     if validation is not None and held_out is not None:
         report.validation, notices = evaluate(model, held_out)

@@ -60,6 +60,8 @@ def require_covered(request: TrainRequest) -> None:
         raise not_covered("l1 or max_columns", "Train on one machine.")
     if request.store_rows or request.extend:
         raise not_covered("store_rows or extend", "Add a file to the folder, and train again.")
+    if request.embed is True:
+        raise not_covered("embed=true", "Train on one machine.")
     if request.missing == "drop":
         raise not_covered("missing=drop", "Leave it out, or drop those rows from the files.")
     if request.promote == "if_better":

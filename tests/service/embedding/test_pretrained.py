@@ -1,10 +1,13 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
-from service.embedding import find_source
+from model_core.estimator import SoftmaxClassifier, SoftmaxWarning
+from service.embedding import load_embedder
 from service.errors import Unavailable
 from tests.support.embedders import REAL, WORDS, needs_real, tickets, word_vectors, write_embedder
 
@@ -14,7 +17,7 @@ POOLING, SENTENCES = "1_Pooling/config.json", "sentence_bert_config.json"
 
 
 def embedder_in(folder, settings=None, **options):
-    return find_source(str(write_embedder(folder, settings, **options))).read()
+    return load_embedder(write_embedder(folder, settings, **options))
 
 
 @pytest.mark.parametrize(
@@ -53,9 +56,13 @@ def test_a_vector_does_not_depend_on_its_batch(tmp_path, quantised):
     assert done[-1] == len(texts) - 1
 
 
-def test_an_embedder_that_has_worked_can_go_to_another_process(tmp_path):
-    vectors = (embedder := embedder_in(tmp_path)).embed([TEXT])
-    assert_array_equal(pickle.loads(pickle.dumps(embedder)).embed([TEXT]), vectors)
+def test_the_classifier_takes_an_embedder_and_can_go_to_another_process(tmp_path):
+    (texts, topics), (new, answers) = tickets(8, seed=1), tickets(50, seed=2)
+    classifier = clone(SoftmaxClassifier(embedder=embedder_in(tmp_path), types={"text": "text"}))
+    pickled = pickle.dumps(classifier.fit(pd.DataFrame({"text": texts}), topics))
+    assert texts[0].encode() not in pickled
+    with pytest.warns(SoftmaxWarning):  # some texts share no word with the training rows
+        assert pickle.loads(pickled).score(pd.DataFrame({"text": new}), answers) > 0.95
 
 
 @pytest.mark.parametrize(
@@ -73,7 +80,7 @@ def test_a_folder_that_cannot_embed_is_refused(tmp_path, file, data):
     if data:
         (tmp_path / file).write_bytes(data)
     with pytest.raises(Unavailable) as refused:
-        find_source(str(tmp_path))
+        load_embedder(tmp_path)
     assert refused.value.code == "embedder_unavailable"
 
 
@@ -81,7 +88,7 @@ def test_a_folder_that_cannot_embed_is_refused(tmp_path, file, data):
 def test_the_real_model_embeds_as_its_library_does():
     """The similarities are those in the documentation of Sentence Transformers."""
     texts = ["The weather is lovely today.", "It's so sunny outside!", "He drove to the stadium."]
-    embedder = find_source(REAL).read()
+    embedder = load_embedder(REAL)
     vectors = embedder.embed([*texts, "and so on " * 5000])
     assert_allclose(
         (vectors @ vectors.T)[[0, 0, 1], [1, 2, 2]], [0.6660, 0.1046, 0.1411], atol=2e-4

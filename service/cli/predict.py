@@ -9,6 +9,7 @@ import typer
 from service.cli.answers import Answers
 from service.cli.arguments import (
     DEFAULT_URL,
+    Cost,
     Encoding,
     File,
     Key,
@@ -40,6 +41,7 @@ def predict(
     top_k: Annotated[
         int | None, typer.Option(help="Give this many of the most probable classes.")
     ] = None,
+    cost: Cost = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -57,7 +59,7 @@ def predict(
     models_dir: ModelsDir = None,
 ) -> None:
     """Answer each row of a file of any length, in order, as CSV."""
-    query = query_of(more, model=model, version=version, top_k=top_k)
+    query = query_of(more, model=model, version=version, top_k=top_k, cost=cost)
     route = "/predict_proba" if proba else "/predict"
     with reach(url, key, models_dir, model, version) as service, opened(file, encoding) as source:
         if output and output.exists() and file.exists() and output.samefile(file):

@@ -48,6 +48,21 @@ class TestShellExamples:
         assert (report["n_rows"], len(report["classes"]), report["live"]) == (4, 3, True)
         assert report["extension"] == {"version": 1, "added_rows": 2, "replaced_rows": 1}
 
+    def test_the_week_goes_as_it_is_told(self, start_server, tmp_path):
+        days = run_shell_examples("docs/lifecycle.md", start_server(), tmp_path)
+        launch, corrected, weighed, drifted, unsure, extended = days
+        tickets = {
+            path.stem: set(re.findall(r"T\d{4}", path.read_text()))
+            for path in (ROOT / "examples/tickets").iterdir()
+        }
+        assert set(re.findall(r"T\d{4}", launch)) == tickets["corrections"]
+        assert "version 2 is live" in corrected
+        answer = json.loads(weighed)
+        assert (answer["predictions"], answer["confidence"][0] < 0.5) == (["fraud"], True)
+        assert drifted.startswith("Drift in")
+        assert len(tickets["week"] & set(re.findall(r"T\d{4}", unsure))) >= 35
+        assert "version 3 is live" in extended
+
     def test_the_worked_examples_run_in_order(self, start_server, tmp_path):
         *_, explained = run_shell_examples("docs/trust.md", start_server(), tmp_path)
         assert json.loads(explained)["version"] == 2

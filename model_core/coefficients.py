@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.special import chdtrc, ndtr, ndtri
 
 from model_core.errors import InvalidData, quote, quote_some
 from model_core.features import Encoders
-from model_core.features.encoder import Feature
+from model_core.features.encoder import Factor, Feature, factors_of, name_of_product
 from model_core.loss.objective import contrasts
 from model_core.model import Model
 from model_core.reports import Coefficient, CoefficientTable
@@ -19,6 +20,7 @@ from model_core.table import Label, position_of
 
 Stored = TypeVar("Stored")
 
+_CONSTANT: tuple[int, ...] = ()  # the product of no factors, which the intercept absorbs
 _Z_95 = float(ndtri(0.975))
 
 
@@ -127,7 +129,7 @@ def margin_table(model: Model, baselines: Mapping[str, str] | None = None) -> Ma
 
 
 def term_tests(model: Model) -> list[TermTest]:
-    """For each column, whether the model would fit as well without it."""
+    """For each column and product, whether the model would fit as well without it."""
     return [
         TermTest(term, value, df, float(chdtrc(df, value)), method)
         for term, value, df, method in _stored(model, model.likelihood.statistics, "tests")
@@ -162,20 +164,33 @@ def _choose_baselines(features: list[Feature], asked: Mapping[str, str]) -> dict
 def _terms(
     encoders: Encoders, baselines: dict[str, int]
 ) -> tuple[list[str], "csr_array[Any, Any]"]:
-    """The terms, and the matrix that takes a column of the model's weights to their estimates."""
+    """The terms, and the matrix that takes a column of the model's weights to their estimates.
+
+    A baseline's indicator is 1 less those of the other levels. Writing it so, alone and in every
+    product, and multiplying out, leaves the terms of R's treatment contrasts.
+    """
+    features = encoders.features
+    written_out = {row: [(_CONSTANT, 1)] for row in baselines.values()}
+    for row, feature in enumerate(features):
+        if feature.kind == "level" and baselines.get(feature.group, row) != row:
+            written_out[baselines[feature.group]].append(((row,), -1))
+    # Each is a term, as the rows of θ that are its factors; a row that adds to it; and how much.
+    parts = [(_CONSTANT, row, -at) for row, at in enumerate(encoders.origins.tolist()) if at]
+    for row, factors in enumerate(factors_of(features)):
+        for chosen in product(*(written_out.get(f, [((f,), 1)]) for f in factors)):
+            term = tuple(factor for factors, _ in chosen for factor in factors)
+            parts.append((term, row, math.prod(sign for _, sign in chosen)))
+    parts.sort(key=lambda part: (len(part[0]), part[0] if len(part[0]) == 1 else ()))
+
     terms: list[str] = []
-    entries: list[tuple[int, int, float]] = []
-    for row, feature in enumerate(encoders.features):
-        baseline = baselines.get(feature.group) if feature.kind == "level" else None
-        if baseline == row:
-            entries.append((0, row, 1))
-            continue
-        entries.append((len(terms), row, 1))
-        if baseline is not None:
-            entries.append((len(terms), baseline, -1))
-        if origin := encoders.origins[row]:
-            entries.append((0, row, -origin))
-        terms.append(feature.term)
+    places: dict[tuple[int, ...], int] = {}
+    entries = []
+    for term, row, weight in parts:
+        if (key := tuple(sorted(term)) or (0,)) not in places:
+            places[key] = len(terms)
+            named = (Factor(features[factor].group, features[factor].level) for factor in term)
+            terms.append(name_of_product(named) if len(term) > 1 else features[key[0]].term)
+        entries.append((places[key], row, weight))
     positions, rows, values = zip(*entries, strict=True)
     shape = (len(terms), encoders.width)
     return terms, coo_array((np.array(values, float), (positions, rows)), shape=shape).tocsr()

@@ -73,6 +73,11 @@ class TrainOptions:
     max_columns: int | None = Field(
         None, ge=1, le=10**9, description="Fit the best model that needs at most this many columns."
     )
+    terms: Annotated[list[str], Repeatable] = Field(
+        [],
+        max_length=1000,
+        description="Products of columns and whole powers to add, as `ses:write` or `age^2`.",
+    )
     solver: SolverName = Field(
         "auto", description="The tuned solver, full-batch gradient descent, or stochastic."
     )
@@ -123,6 +128,7 @@ class TrainOptions:
     def form_for(self, schema: Schema) -> Literal["auto", Form]:
         """A caller who fixes the objective or the solver means the model of the textbooks."""
         is_free = self.l2 == self.solver == "auto" and self.standardize and self.fit_intercept
+        is_free = is_free and not self.terms
         for name in ("l1", "max_columns"):
             if getattr(self, name) and self.form not in (None, "linear"):
                 raise InvalidData(

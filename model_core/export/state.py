@@ -13,6 +13,7 @@ from model_core.features.encoders import Encoders
 from model_core.features.numbers import NumberEncoder, TrendEncoder
 from model_core.features.products import ProductEncoder
 from model_core.features.sparse import SparseEncoder
+from model_core.features.terms import TermEncoder
 from model_core.features.text import TextEncoder
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -26,6 +27,7 @@ _KINDS: list[type[Encoder]] = [
     SparseEncoder,
     EmbeddingEncoder,
     ProductEncoder,
+    TermEncoder,
 ]
 
 

@@ -1,5 +1,7 @@
 """What every encoder offers. A new kind of feature is one class that follows this protocol."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -11,16 +13,53 @@ from model_core.table import Table
 State: TypeAlias = dict[str, Any]  # each value is JSON, or an array of numbers
 
 
+class Factor(NamedTuple):
+    """A number, or one level of a category, as a part of a product."""
+
+    group: str
+    level: str = ""
+
+
+def name_of_product(factors: Iterable[Factor]) -> str:
+    """Such as `ses=low:age^2`."""
+    powers = Counter(f"{group}={level}" if level else group for group, level in factors)
+    return ":".join(f"{name}^{power}" if power > 1 else name for name, power in powers.items())
+
+
 class Feature(NamedTuple):
     """What one row of θ weighs."""
 
     column: str  # the caller's column that it comes from
     term: str  # its name in replies
     kind: Literal[
-        "intercept", "number", "gap", "level", "word", "fragment", "embedding", "curve", "pair"
+        "intercept",
+        "number",
+        "gap",
+        "level",
+        "word",
+        "fragment",
+        "embedding",
+        "curve",
+        "pair",
+        "product",
     ]
     group: str = ""  # the column, or the part of one, such as `signup.month`
     level: str = ""
+    factors: tuple[Factor, ...] = ()  # of a product that the caller asked for
+
+    @property
+    def columns(self) -> list[str]:
+        return [factor.group for factor in self.factors] or [self.column] * bool(self.column)
+
+
+def factors_of(features: list[Feature]) -> list[list[int]]:
+    """For each feature, the positions of those that it is the product of; or else its own."""
+    positions = {
+        Factor(feature.group, feature.level): at
+        for at, feature in enumerate(features)
+        if feature.kind in ("number", "level")
+    }
+    return [[positions[f] for f in feature.factors] or [at] for at, feature in enumerate(features)]
 
 
 class Encoder(Protocol):

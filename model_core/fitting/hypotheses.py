@@ -1,11 +1,12 @@
-"""Whether each column matters to an unpenalised fit, given all the others."""
+"""Whether each column and product matters to an unpenalised fit, given all the others."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 from scipy.linalg import null_space
 
 from model_core.arrays import Mask, Matrix
+from model_core.features.encoder import Feature
 from model_core.fitting.likelihood import Statistic
 from model_core.fitting.problem import Problem
 from model_core.loss.objective import contrasts
@@ -27,10 +28,7 @@ def statistics_of(
     Without `refit` they are Wald tests, which hold wherever `covariance` does.
     """
     n_features, n_classes = fit.theta.shape
-    groups: dict[str, list[int]] = defaultdict(list)
-    for row, feature in enumerate(problem.encoders.features):
-        if feature.column:
-            groups[feature.column].append(row)
+    groups = _groups(problem.encoders.features)
     refit = refit and len(groups) * problem.rows.shape.pass_cost <= _MOST_REFITTING
     lengths = np.sqrt(gram.diagonal()) + 1e-300
     cosines = gram / lengths / lengths[:, None]
@@ -57,6 +55,21 @@ def statistics_of(
         df = (n_classes - 1) * len(claims) if refit else len(claims)
         tests.append(Statistic(term, statistic, df, "likelihood_ratio" if refit else "wald"))
     return tests
+
+
+def _groups(features: list[Feature]) -> dict[str, list[int]]:
+    """The rows of θ that each column and each product stands or falls with.
+
+    They include every product that holds it. Without those, a test of `write` beside `ses:write`
+    would depend on which level is the baseline.
+    """
+    groups: dict[str, list[int]] = defaultdict(list)
+    products = {feature.group: Counter(feature.columns) for feature in features if feature.factors}
+    for row, feature in enumerate(features):
+        columns = Counter(feature.columns)
+        for term in [*columns, *(term for term, held in products.items() if held <= columns)]:
+            groups[term].append(row)
+    return groups
 
 
 def _likelihood_ratio(problem: Problem, fit: Fit, features: Mask) -> float:

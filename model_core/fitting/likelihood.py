@@ -7,9 +7,9 @@ import numpy as np
 from scipy.linalg import eigh, solve_triangular
 
 from model_core.arrays import Mask, Matrix
-from model_core.errors import quote_some
+from model_core.errors import quote, quote_some
 from model_core.features.categories import MISSING
-from model_core.features.encoder import Feature, State
+from model_core.features.encoder import Feature, State, factors_of
 from model_core.loss.block import Block
 from model_core.loss.objective import Objective, contrasts
 from model_core.loss.rows import Rows
@@ -94,14 +94,16 @@ def identifiable(gram: Matrix, features: list[Feature]) -> tuple[Mask, str | Non
         if feature.kind == "level":
             firsts.setdefault(feature.group, position)
     baselines = set(firsts.values())
+    factors = factors_of(features)
+    is_last = [not baselines.isdisjoint(rows) for rows in factors]
     is_spare = [
-        position in baselines or feature.kind == "gap" or feature.level == MISSING
-        for position, feature in enumerate(features)
+        last or any(features[row].kind == "gap" or features[row].level == MISSING for row in rows)
+        for last, rows in zip(is_last, factors, strict=True)
     ]
     factor = np.zeros_like(gram)  # Cholesky's, of the features kept so far
     kept: list[int] = []
     culprits: dict[str, None] = {}
-    for position in sorted(range(len(features)), key=lambda p: (p in baselines, is_spare[p])):
+    for position in sorted(range(len(features)), key=lambda p: (is_last[p], is_spare[p])):
         known = factor[: len(kept), : len(kept)]
         explained = solve_triangular(known, gram[kept, position], lower=True, check_finite=False)
         left = gram[position, position] - explained @ explained
@@ -111,13 +113,24 @@ def identifiable(gram: Matrix, features: list[Feature]) -> tuple[Mask, str | Non
         elif gram[position, position] > 0 and not is_spare[position]:
             mix = solve_triangular(known.T, explained) * np.sqrt(gram.diagonal()[kept])
             partners = np.array(kept)[np.abs(mix) > 1e-4 * np.abs(mix).max()]
-            culprits.update({features[p].column: None for p in (*partners, position)})
-    culprits.pop("", None)
+            culprits |= {name: None for p in (*partners, position) for name in features[p].columns}
     warning = (
         f"Columns {quote_some(culprits, len(culprits))} are collinear, so their coefficients are "
         "not unique. Ignore one of them, or use l2 above 0."
     )
-    return np.isin(np.arange(len(features)), kept), warning if culprits else None
+    is_kept = np.isin(np.arange(len(features)), kept)
+    return is_kept, _empty_cell(gram, features) or (warning if culprits else None)
+
+
+def _empty_cell(gram: Matrix, features: list[Feature]) -> str | None:
+    """A warning if a product of levels is zero in every row, so that nothing tells its effect."""
+    for feature, size in zip(features, gram.diagonal(), strict=True):
+        if size == 0 and feature.factors and all(factor.level for factor in feature.factors):
+            return (
+                f"No row has {quote(feature.term)}, so the coefficients of {quote(feature.group)} "
+                "are not unique. Merge some levels, or use l2 above 0."
+            )
+    return None
 
 
 def covariance_or_separation(

@@ -3,6 +3,7 @@
 They are averages over the training rows, so they are worked out while those are at hand.
 """
 
+import math
 from collections import defaultdict
 from functools import partial
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from model_core.arrays import Matrix, Vector
 from model_core.features import Encoders
+from model_core.features.encoder import factors_of
 from model_core.fitting.likelihood import Margins
 from model_core.fitting.problem import Problem
 from model_core.loss.block import Block
@@ -35,9 +37,26 @@ def _sums(encoders: Encoders, theta: Matrix, nudges: Vector, block: Block) -> tu
     """Each feature's margin, summed over the block; and its derivative by θ."""
     (n_features, n_classes), X = theta.shape, block.design.to_array()
     logits = theta.T @ X.T
+    factors, scales = factors_of(encoders.features), encoders.scales
+    products = [row for row, rows in enumerate(factors) if len(rows) > 1]
+
+    def with_products(features: list[int], change: Matrix) -> tuple[list[int], Matrix]:
+        """The change, and what it does to the products of these features."""
+        changes = dict(zip(features, change.T, strict=True))
+
+        def value(row: int, by: Vector | float) -> Vector:  # in the caller's units
+            unscaled: Vector = (X[:, row] + by) / (scales[row] or 1) + encoders.origins[row]
+            return unscaled
+
+        reached = [row for row in products if not changes.keys().isdisjoint(factors[row])]
+        before = [math.prod(value(f, 0) for f in factors[row]) for row in reached]
+        after = [math.prod(value(f, changes.get(f, 0)) for f in factors[row]) for row in reached]
+        effects = (np.array(after) - np.array(before)).reshape(-1, len(X)).T * scales[reached]
+        return features + reached, np.hstack([change, effects])
 
     def moved(features: list[int], change: Matrix) -> tuple[Vector, Matrix]:
         """Σ w p after a change to some features, and its derivative by θᵀ."""
+        features, change = with_products(features, change)
         p = logits + theta[features].T @ change.T
         p = np.exp(p - p.max(axis=0))
         p /= p.sum(axis=0)
@@ -62,6 +81,6 @@ def _sums(encoders: Encoders, theta: Matrix, nudges: Vector, block: Block) -> tu
         elif feature.kind == "number" and nudges[row]:
             nudge = np.full((len(X), 1), nudges[row])
             above, below = moved([row], nudge), moved([row], -nudge)
-            per_unit = encoders.scales[row] / (2 * nudges[row])
+            per_unit = scales[row] / (2 * nudges[row])
             sums[row], slopes[row] = ((a - b) * per_unit for a, b in zip(above, below, strict=True))
     return sums, slopes

@@ -8,6 +8,7 @@ import numpy as np
 from model_core.arrays import Indices, Mask, Matrix, Vector
 from model_core.features import Encoders
 from model_core.features.encoder import Encoder
+from model_core.features.terms import TermEncoder
 from model_core.loss.block import Block
 from model_core.loss.objective import Objective
 from model_core.loss.penalty import Penalty
@@ -98,8 +99,12 @@ def widen(block: Block, encoder: Encoder, table: Table, rows: Indices) -> Block:
 
 
 def fit_encoders(table: Table, weights: Vector, options: TrainOptions) -> Encoders:
-    return Encoders.fit(
-        table, weights, standardize=options.standardize, intercept=options.fit_intercept
+    standardize, intercept = options.standardize, options.fit_intercept
+    encoders = Encoders.fit(table, weights, standardize=standardize, intercept=intercept)
+    if not options.terms:
+        return encoders
+    return encoders.with_dense(
+        TermEncoder.fit(table, weights, options.terms, standardize=standardize, centre=intercept)
     )
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from model_core.arrays import Indices, Mask, Matrix, Vector
+from model_core.features.encoder import factors_of
 from model_core.fitting.examples import Examples
 from model_core.fitting.problem import Problem, fit_encoders
 from model_core.fitting.search import Fold, each_fold, log_loss_of
@@ -59,11 +60,13 @@ def drop_unused(
     A bare matrix keeps its columns, since they go by position. And no model is left with none.
     """
     dataset, features = examples.dataset, problem.encoders.features
-    used = {features[row].column for row in np.flatnonzero(theta.any(axis=1))} - {""}
+    used = {name for row in np.flatnonzero(theta.any(axis=1)) for name in features[row].columns}
     if not (dataset.table.schema.named and 0 < len(used) < len(dataset.table.schema.columns)):
         return examples, problem, theta
     examples = copy(examples)
     examples.dataset = replace(dataset, table=dataset.table.only(used))
+    terms = {f.group: None for f in features if f.factors and used.issuperset(f.columns)}
+    options = replace(options, terms=list(terms))
     narrower = examples.problem(fit_encoders(examples.dataset.table, dataset.weights, options), 0)
     return examples, narrower, narrower.carry_over(theta, problem.encoders)
 
@@ -77,12 +80,15 @@ def _steps(problem: Problem, most: int, weights_are_counts: bool) -> Iterator[_S
     block, observation = problem.block, 1 / problem.unit if weights_are_counts else 1
     objective = problem.objective(problem.unit * observation)
     columns = np.array([feature.column for feature in problem.encoders.features])
+    products = [(row, f) for row, f in enumerate(factors_of(problem.encoders.features)) if f[1:]]
     owners, chosen = np.unique(columns, return_inverse=True)[1], columns == ""
     step = _Step(0, chosen, objective.null_model().astype(objective.rows.shape.dtype))
     most, n_contrasts = min(most, len(set(owners[~chosen]))), step.theta.shape[1] - 1
 
     def widened(step: _Step, more: Indices, prices: Vector) -> tuple[float, _Step]:
         features = step.features | np.isin(owners, more)
+        for row, factors in products:  # one comes in with the last of its columns
+            features[row] = features[factors].all()
         part, rows = objective.on(block, features)
         fit, theta = solve_roughly(part, rows, step.theta[features]), np.zeros_like(step.theta)
         theta[features] = fit.theta

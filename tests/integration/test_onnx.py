@@ -59,6 +59,8 @@ def run(file, frame):
     [
         {"form": "linear"},
         {"form": "pairs"},
+        {"terms": ["x:colour:member", "z^2"]},
+        {"l1": 20},
         {"l2": 1, "fit_intercept": False},
         {"features": ["colour", "shop"], "l2": 1},
     ],

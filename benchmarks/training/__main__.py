@@ -2,12 +2,13 @@
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
 from sklearn.datasets import load_iris
 
-from benchmarks.training import costs, default_train, problems, single_fit, text_fit
+from benchmarks.training import costs, default_train, problems, single_fit, sparse_fit, text_fit
 from tests.support.server import Server
 
 
@@ -87,6 +88,20 @@ def http(arguments):
             )
 
 
+def lasso(arguments):
+    racers = "ours", "glmnet", "adelie", "saga"
+    print_header("Set", "Ours", *racers[1:], "Our log-loss", "glmnet's", "adelie's", "Gap")
+    loaders = problems.matrices(arguments.data, None)
+    loaders |= {f"wide_{n}": partial(sparse_fit.wide, n) for n in (2, 4)}
+    for name in chosen(loaders, arguments):
+        results, gap = sparse_fit.race(loaders[name](), arguments.adelie, arguments.patience)
+        ours, *peers = (results.get(racer) for racer in racers)
+        times = (p and f"{duration(p.seconds)}, {p.seconds / ours.seconds:.1f}×" for p in peers)
+        losses = (one and f"{one.log_loss:.4f}" for one in (ours, *peers[:2]))
+        cells = duration(ours.seconds), *times, *losses, gap and f"{gap:.0e}"
+        print_row(name, *(cell or "" for cell in cells))
+
+
 def memory(arguments):
     print_header("Set", "Peak", "Allowed")
     for problem in standardised(arguments):
@@ -100,11 +115,15 @@ def epochs(arguments):
 
 
 def main():
-    tables = {table.__name__: table for table in (fit, shapes, text, tuning, http, memory, epochs)}
+    tables = {
+        table.__name__: table for table in (fit, shapes, text, tuning, http, lasso, memory, epochs)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("data", type=Path)
     parser.add_argument("--fashion-mnist", type=Path, help="a folder of its four .gz files")
+    parser.add_argument("--adelie", type=Path, help="a Python that has adelie")
+    parser.add_argument("--patience", type=float, default=600, help="seconds for a lasso's peer")
     parser.add_argument("--only", nargs="+", help="the sets to run")
     parser.add_argument(
         "--peers",

@@ -13,6 +13,7 @@ DOUBTS = {
     "gap": "a gap where training had none, so a typical value was assumed",
     "unseen": "a category that training never saw, or saw too rarely to learn from",
     "far": "a value far outside the training data, so the confidence means little",
+    "not_data": "a note, a header or a total, which is read as a gap",
     "no_words": "no word that the model knows",
 }
 
@@ -38,6 +39,11 @@ class Notice:
     @classmethod
     def of_column(cls, code: str, column: str, text: str) -> Self:
         return cls(code, f"Column {quote(column)}: {text}", column)
+
+    @classmethod
+    def of_others(cls, count: int) -> Self:
+        """It ends a list that was cut short, and counts warnings where the rest count rows."""
+        return cls("more_notices", f"There are {count:,} more warnings.", count=count)
 
     def fields(self) -> dict[str, Any]:
         return {"code": self.code, "column": self.column, "rows": self.rows, "count": self.count}

@@ -75,6 +75,8 @@ class Table:
     texts: dict[str, list[str]] = field(default_factory=dict)  # "" is a gap
     origin: Indices | None = None  # each row's place in the caller's data, if some were dropped
     notices: Sequence[Notice] = ()  # about how the rows were read, for any reply about them
+    # For dates that name a zone: the days by which each row's local time is ahead of UTC.
+    offsets: dict[str, Vector] = field(default_factory=dict)
     sparse: "csr_array[Any, tuple[int, int]] | None" = None  # a wide matrix, in place of columns
 
     @classmethod
@@ -118,6 +120,12 @@ class Table:
         schema = Schema(columns, self.schema.named)
         return replace(rest, schema=schema, numbers=numbers, origin=self.origin)
 
+    def local_dates(self, name: str) -> Vector:
+        if name not in self.offsets:
+            return self.dates[name]
+        # Rounded, so that a midnight stays in its day.
+        return np.round((self.dates[name] + self.offsets[name]) * 86_400, 3) / 86_400
+
     def take(self, rows: Indices, columns: list[str] | None = None) -> "Table":
         """With `columns`, the others are not copied, and must not be read."""
 
@@ -130,6 +138,7 @@ class Table:
             {name: Categories(c.codes[rows], c.levels) for name, c in wanted(self.categories)},
             {name: days[rows] for name, days in wanted(self.dates)},
             {name: [texts[row] for row in rows.tolist()] for name, texts in wanted(self.texts)},
+            offsets={name: ahead[rows] for name, ahead in wanted(self.offsets)},
             sparse=None if self.sparse is None else self.sparse[rows],
         )
 

@@ -1,4 +1,4 @@
-"""Dates: a trend, which is a number, and the month and weekday, which are categories."""
+"""Dates: a trend, which is a number, and the month, weekday and hour, which are categories."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from model_core.arrays import Vector
 from model_core.table import Categories
 
 _MONTHS = [f"{month:02}" for month in range(1, 13)]
+_HOURS = [f"{hour:02}" for hour in range(24)]
 _WEEKDAYS = ["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"]  # 1970 began on a Thursday
 
 
@@ -17,6 +18,23 @@ def weekdays(days: Vector) -> Categories:
     return _cycle(days, "D", _WEEKDAYS)
 
 
+def hours(days: Vector) -> Categories:
+    gaps = np.isnan(days)
+    milliseconds = np.rint(np.where(gaps, 0, days) * 86_400_000).astype(np.int64)
+    return Categories(np.where(gaps, -1, milliseconds // 3_600_000 % 24), _HOURS)
+
+
+def are_clock_times(days: Vector) -> bool:
+    """A time with no day is held as one on the first day of 1970, give or take its zone."""
+    return not (np.abs(days) >= 2).any() and not np.isnan(days).all()
+
+
+def cycles_in(days: Vector) -> list[str]:
+    """The keys of `CYCLES` that these local times have."""
+    n_hours = np.count_nonzero(np.bincount(hours(days).codes + 1)[1:])
+    return ["month", "weekday"] * (not are_clock_times(days)) + ["hour"] * bool(n_hours > 1)
+
+
 def _cycle(days: Vector, unit: str, levels: list[str]) -> Categories:
     gaps = np.isnan(days)
     whole_days = np.floor(np.where(gaps, 0, days)).astype(np.int64).view("datetime64[D]")
@@ -25,4 +43,4 @@ def _cycle(days: Vector, unit: str, levels: list[str]) -> Categories:
     return Categories(codes, levels)
 
 
-CYCLES = {"month": months, "weekday": weekdays}
+CYCLES = {"month": months, "weekday": weekdays, "hour": hours}

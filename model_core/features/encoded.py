@@ -60,10 +60,7 @@ class Notes:
         notices = [*table.notices]
         for (column, doubt), found in self._found.items():
             if not found:
-                message = (
-                    f"There are {len(self._found) - _MOST_NOTICES:,} more warnings like these."
-                )
-                return [*notices, Notice("more_notices", message)]
+                return [*notices, Notice.of_others(len(self._found) - _MOST_NOTICES)]
             rows = np.unique(np.concatenate(found)) if len(found) > 1 else found[0]
             first = list(map(table.row_number, rows[:MOST_NAMED_ROWS]))
             notices.append(Notice.of_doubt(doubt, column, first, len(rows)))

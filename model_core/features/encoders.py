@@ -48,7 +48,7 @@ class Encoders:
                 texts.append(TextEncoder.fit(table.texts[name], weights, name))
             elif column.type == "date":
                 numbers.append(TrendEncoder.fit_to(table, weights, name, **scaling))
-                cycles = (Source(name, cycle) for cycle in dates.CYCLES)
+                cycles = (Source(name, cycle) for cycle in dates.cycles_in(table.local_dates(name)))
                 categories += (CategoryEncoder.fit(table, weights, cycle) for cycle in cycles)
         if table.sparse is not None:
             texts.append(SparseEncoder.fit(table, weights, standardize=standardize))

@@ -10,6 +10,7 @@ import numpy as np
 
 from model_core.arrays import Indices, Matrix, Vector
 from model_core.errors import InvalidData, quote
+from model_core.features.dates import are_clock_times
 from model_core.features.encoded import Notes
 from model_core.features.encoder import Encoder, Feature, State
 from model_core.features.graph import Graph, Value
@@ -245,7 +246,8 @@ class TrendEncoder(NumberEncoder):
         return cls._fit(table.dates[column][:, None], weights, [column], [term], **scaling)
 
     def inputs(self) -> dict[str, dict[str, Any]]:
-        return {self.owners[0]: {"mean": str(np.datetime64(int(self.means[0]), "D"))}}
+        day, _, time = str(np.datetime64(int(self.means[0] * 1440), "m")).partition("T")
+        return {self.owners[0]: {"mean": time if are_clock_times(self.means) else day}}
 
     def _read(self, table: Table) -> Matrix:
         return table.dates[self.owners[0]][:, None]

@@ -24,7 +24,7 @@ class Source(NamedTuple):
 
     def categories(self, table: Table) -> Categories:
         if self.part:
-            return dates.CYCLES[self.part](table.dates[self.column])
+            return dates.CYCLES[self.part](table.local_dates(self.column))
         return table.categories[self.column]
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from model_core.arrays import Indices, Vector
 from model_core.errors import InvalidData, did_you_mean, quote
+from model_core.features.dates import are_clock_times
 from model_core.fitting.splits import Split, deal, deal_groups, hold_out_latest
 from model_core.table import Dataset, Table
 
@@ -129,7 +130,7 @@ def _resemblance(codes: Indices, columns: list[NDArray[Any]]) -> float:
 def _is_time(name: str, days: Vector) -> bool:
     """Whether a date may say when the row came about, which a birth date does not."""
     known = days[~np.isnan(days)]
-    if len(known) < 0.9 * len(days) or _BIRTH_NAME.search(name):
+    if len(known) < 0.9 * len(days) or _BIRTH_NAME.search(name) or are_clock_times(days):
         return False
     early, late = np.quantile(known, [0.05, 0.95])
     return bool(early < late and (late - early < _LONGEST_SPAN or _is_sorted(days)))

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from model_core.notices import render
 from model_core.table import ColumnType, Label
 from service.api import examples
-from service.columns import ColumnOptions, cells, inference, labelled, read_training
+from service.columns import ColumnOptions, cells, inference, labelled, read_training, strays
 from service.columns.reader import Reader
 from service.formats import MatrixData, RawMatrix, RawTable, ReadOptions, RowsData, Upload, decode
 from service.formats.raw import Cells, as_list
@@ -82,7 +82,7 @@ def _inspect(upload: Upload, call: Call, place: Place) -> Reply:
 
 
 def _without_target(data: RawTable, options: ColumnOptions) -> Inspection:
-    table, notices = labelled.only_examples(data)
+    table, notices = strays.only_examples(data)
     reader, columns = Reader(table, options, training=True), []
     for name, values in table.columns.items():
         # One of two columns will be the target, which leaves the other alone.

@@ -21,9 +21,18 @@ class RowOptions(ReadOptions, Options):
         "error", description="Refuse rows that lack one of the model's columns, or impute it."
     )
 
+    @property
+    def reading_version(self) -> int | None:
+        """The one whose code page applies to the body."""
+        return None
+
 
 class VersionOptions(RowOptions):
     version: VersionNumber | None = Field(None, description="By default, the live version.")
+
+    @property
+    def reading_version(self) -> int | None:
+        return self.version
 
 
 class LayoutOptions(Options):
@@ -79,6 +88,10 @@ class CompareOptions(LabelOptions):
     versions: Annotated[list[VersionNumber], Repeatable] = Field(
         [], description="The two versions. Differences are the second minus the first."
     )
+
+    @property
+    def reading_version(self) -> int | None:
+        return self.versions[-1] if self.versions else None
 
 
 class PromoteOptions(Options):

@@ -17,6 +17,7 @@ from model_core.table import Label, Table
 from service.api.parameters import RowOptions
 from service.columns import parse
 from service.formats import RawMatrix, RawTable, Upload, decode
+from service.formats.encodings import CodePage
 from service.monitoring.metrics import Tally
 from service.registry import Version
 from service.server.query import combine, from_query
@@ -34,7 +35,12 @@ def read_request(
     upload: Upload, call: Call, place: Place, shape: type[Given]
 ) -> tuple[RawTable | RawMatrix, Given]:
     options = from_query(shape, call.query)
-    payload = call.once(decode, upload, place.room(call), options)
+
+    def trained(fields: dict[str, Any]) -> CodePage | None:
+        given = combine(shape, call.query, fields) if fields else options
+        return place.load(given.model, given.reading_version).layout.code_page
+
+    payload = call.once(decode, upload, place.room(call), options, trained)
     if payload.options:
         options = combine(shape, call.query, payload.options)
     if payload.validation is not None:

@@ -9,6 +9,7 @@ from model_core.errors import InvalidData
 from model_core.fitting.plans import ID_NAME
 from model_core.table import Column, ColumnType, Schema, Table
 from service.columns import inference, names
+from service.columns.cells import CLOCK
 from service.columns.layout import Layout
 from service.columns.reader import Reader
 from service.formats import RawTable, ReadOptions
@@ -49,7 +50,8 @@ def _read(reader: Reader, types: dict[str, ColumnType]) -> Table | None:
 
 
 def _type_of(reader: Reader, name: str) -> str:
-    return inference.infer(reader, name, wanted=True, alone=False).type
+    finding = inference.infer(reader, name, wanted=True, alone=False)
+    return finding.unit if finding.unit == CLOCK else finding.type
 
 
 def _often_repeats(cells: Cells) -> bool:

@@ -15,11 +15,14 @@ from service.formats.raw import MANY_ROWS, Cells, as_list, spelt, take
 
 SAMPLE_SIZE = 400
 _ISO_DAY = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
+_ZONE = r"[-+][01][0-9]:[0-5][0-9]$"
 _ISO_FORMATS = {
     _ISO_DAY + "$": "%Y-%m-%d",
     _ISO_DAY + r" [0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?$": "%Y-%m-%d %H:%M:%S%.f",
     _ISO_DAY + r"T[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?$": "%Y-%m-%dT%H:%M:%S%.f",
     _ISO_DAY + r"T[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?Z$": "%Y-%m-%dT%H:%M:%S%.fZ",
+    _ISO_DAY + r"T[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?" + _ZONE: "%Y-%m-%dT%H:%M:%S%.f%:z",
+    _ISO_DAY + r" [0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?" + _ZONE: "%Y-%m-%d %H:%M:%S%.f%:z",
 }
 
 
@@ -70,7 +73,7 @@ def numbers(column: Cells, decimal: str | None, unit: str = "") -> Vector:
     if isinstance(column, list):
         return np.array([scalar.read_number(cell, decimal, unit) for cell in column])
     values = np.full(len(column), scalar.GAP)
-    if column.dtype.is_numeric() and not unit:
+    if column.dtype.is_numeric() and unit not in scalar.SCALES:
         values = _floats(column)
     elif column.dtype == pl.String and not unit:
         mark = decimal or "."
@@ -82,19 +85,44 @@ def numbers(column: Cells, decimal: str | None, unit: str = "") -> Vector:
     return _finish(column, values, lambda cell: scalar.read_number(cell, decimal, unit))
 
 
-def dates(column: Cells, order: str | None) -> Vector:
+def dates(column: Cells, order: str | None, unit: str = "") -> Vector:
+    if unit == scalar.CLOCK:
+        found, codes = distinct(column)
+        return np.array(list(map(scalar.read_clock, found))).take(codes)
     if isinstance(column, list):
         return np.array([scalar.read_date(cell, order) for cell in column])
     if column.dtype.is_temporal():
-        return _floats(column.cast(pl.Datetime("us")).to_physical()) / scalar.MICROSECONDS_A_DAY
+        return _days(column)
     days = np.full(len(column), scalar.GAP)
     for pattern, format in _ISO_FORMATS.items() if column.dtype == pl.String else ():
         if len(rows := column.str.contains(pattern).arg_true().to_numpy()):
             moments = column.gather(rows).str.to_datetime(format, time_unit="us", strict=False)
-            days[rows] = _floats(moments.to_physical()) / scalar.MICROSECONDS_A_DAY
+            days[rows] = _days(moments)
         if not _unread(column, days).any():
             return days
     return _finish(column, days, lambda cell: scalar.read_date(cell, order))
+
+
+def offsets(column: Cells) -> Vector | None:
+    """The days by which each date's own zone is ahead of UTC; None if none is."""
+    if isinstance(column, list):
+        ahead = list(map(scalar.read_offset, column))
+        return np.array(ahead) if any(ahead) else None
+    if isinstance(column.dtype, pl.Datetime) and (zone := column.dtype.time_zone):
+        if zone[0] in "+-":  # polars knows no such zone
+            return np.full(len(column), scalar.read_offset(f"00:00{zone}"))
+        return np.nan_to_num(_days(column.dt.replace_time_zone(None)) - _days(column))
+    if not matches(column, scalar.OFFSET):
+        return None
+    parts = column.str.extract_groups(scalar.OFFSET).struct.unnest().get_columns()
+    sign, hours, minutes = (_floats(part) for part in (parts[0] + "1", *parts[1:]))
+    return np.nan_to_num(sign * (60 * hours + np.nan_to_num(minutes)) / 1440)
+
+
+def _days(moments: pl.Series) -> Vector:
+    if isinstance(moments.dtype, pl.Datetime):  # in UTC, whatever its zone
+        moments = moments.to_physical().cast(pl.Datetime(moments.dtype.time_unit))
+    return _floats(moments.cast(pl.Datetime("us")).to_physical()) / scalar.MICROSECONDS_A_DAY
 
 
 def _formatted_numbers(texts: pl.Series, mark: str) -> Vector:

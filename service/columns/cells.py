@@ -6,10 +6,13 @@ A number or a date is read as a float: NaN for a gap, and infinity for a cell th
 import math
 import re
 import unicodedata
+from collections.abc import Container
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import orjson
+
+from service.formats.raw import Percent
 
 GAP, UNREADABLE = math.nan, math.inf
 
@@ -39,9 +42,9 @@ _SIGNED = {
     for mark, digits in DIGITS.items()
 }
 _TO_PLAIN = {mark: str.maketrans(mark, ".", groups) for mark, groups in GROUP_MARKS.items()}
-_CURRENCIES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr"
+CURRENCIES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr"
 _UNIT = re.compile(
-    rf"[-+−(]?(?:((?:[A-Z]{{1,2}})?[$€£¥₹₩₽]|{_CURRENCIES}) ?[-−(]?[\d.,][\d.,' ]*"
+    rf"[-+−(]?(?:((?:[A-Z]{{1,2}})?[$€£¥₹₩₽]|{CURRENCIES}) ?[-−(]?[\d.,][\d.,' ]*"
     r"|[\d.,][\d.,' ]*((?:[^\W\d]|[%‰°$€£¥₹₩₽])[^\d\s()]{0,7}(?:(?<=[mt])[23])?))\)?"
 )
 # Is a bare 12 in a column of percentages 12% or 1,200%? With these, a number must carry its unit.
@@ -49,6 +52,8 @@ SCALES = frozenset(
     {"%", "‰", "k", "K", "m", "M", "mn", "MM", "Mio", "b", "B", "bn", "Mrd", "tn"}
     | {"千", "万", "萬", "亿", "億", "CR", "Cr", "DR", "Dr"}
 )
+# Two units that no cell spells: of a sheet's percentages, and of times with no day.
+FRACTION, CLOCK = "1 = 100%", "time of day"
 _RAISED_DIGIT = re.compile(r"\d[²³¹\u2070-\u2089]")  # which `tidy` would make an ordinary one
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 # What phones and word processors put in place of the mark that was typed.
@@ -78,6 +83,9 @@ _DATE = re.compile(
     r"(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?(?:\[[\w/+-]+\])?)?)?",
     re.ASCII,
 )
+_ZERO_DATE = re.compile(r"(?:0000[-/.]?00[-/.]?00|00?[-/.]00?[-/.]0000)[ t0:.z]*")  # MySQL, SAP
+# In a cell that is known to be a date, any sign that follows the hour begins the offset.
+OFFSET = r"(?::[0-9]{2}|[0-9][tT][0-9]{4})[^-+]*([-+])([0-9]{2}):?([0-9]{2})?"
 _YEAR_FIRST = re.compile(
     r"(\d{4})(?:[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)日?|[-/年](\d\d)月?|(\d\d)(\d\d))", re.ASCII
 )
@@ -117,11 +125,12 @@ def read_text(cell: Any) -> str | None:
     return str(cell) if isinstance(cell, int) else None
 
 
-def read_level(cell: Any) -> str | None:
+def read_level(cell: Any, exact: Container[str] = ()) -> str | None:
+    """An `exact` code, such as 250.00 beside 250.0, keeps its zeros."""
     text = read_text(cell)
     if text is None:
         return None
-    return "" if text in NEVER_VALUES else without_zero_fraction(text)
+    return "" if text in NEVER_VALUES else text if text in exact else without_zero_fraction(text)
 
 
 def without_zero_fraction(text: str) -> str:
@@ -137,6 +146,13 @@ def is_gap(cell: Any) -> bool:
 
 
 def read_number(cell: Any, decimal: str | None = ".", unit: str = "") -> float:
+    if type(cell) is Percent:
+        return round(100 * cell, 12) if unit == "%" else read_number(float(cell), decimal)
+    if unit == FRACTION:
+        is_percentage = isinstance(cell, str) and "%" in tidy(cell)
+        return (
+            read_number(cell, decimal, "%") / 100 if is_percentage else read_number(cell, decimal)
+        )
     if unit in SCALES and not (isinstance(cell, str) and unit_of(tidy(cell)) == unit):
         return UNREADABLE if abs(bare := read_number(cell, decimal)) > 0 else bare
     if type(cell) is float:
@@ -171,7 +187,7 @@ def read_date(cell: Any, order: str | None = None) -> float:
     text = read_text(cell)
     if text is None:
         return UNREADABLE
-    if (text := text.lower()) in GAP_WORDS:
+    if (text := text.lower()) in GAP_WORDS or _ZERO_DATE.fullmatch(text):
         return GAP
     if not (found := _DATE.fullmatch(text)):
         return UNREADABLE
@@ -182,6 +198,18 @@ def read_date(cell: Any, order: str | None = None) -> float:
         except ValueError:
             continue
     return moments.pop() // _MICROSECOND / MICROSECONDS_A_DAY if len(moments) == 1 else UNREADABLE
+
+
+def read_clock(cell: Any) -> float:
+    """A time with no day, as a time on the first day of 1970."""
+    return GAP if is_gap(cell) else read_date(f"1970-01-01 {read_text(cell)}")
+
+
+def read_offset(cell: Any) -> float:
+    """The days by which a date, as it is written, is ahead of UTC."""
+    if not (found := isinstance(cell, str) and re.search(OFFSET, cell)):
+        return 0.0
+    return int(f"{found[1]}1") * (60 * int(found[2]) + int(found[3] or 0)) / 1440
 
 
 def read_vector(cell: Any) -> list[Any] | None:

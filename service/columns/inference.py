@@ -10,20 +10,22 @@ from typing import Any, Literal
 import numpy as np
 
 from model_core.arrays import Vector
-from model_core.errors import quote
+from model_core.errors import quote, quote_some
 from model_core.features import grams
 from model_core.fitting.plans import ID_NAME
 from model_core.table import ColumnType
 from service.columns import bulk, cells, spellings
 from service.columns.notation import DATES, NUMBERS
 from service.columns.reader import Reader
-from service.formats.raw import EXACT_INTEGERS, Cells, take
+from service.formats.raw import EXACT_INTEGERS, Cells, Percent, take
 
 FEW = 20  # so few rows prove nothing, and so few distinct values may be a list of choices
 
 _INDEX_NAME = re.compile(r"Unnamed: 0(?:\.\d+)?|__index_level_0__")  # a data frame's own
 _POSTCODE_NAME = re.compile(r"(?:^|[\W_])(?:zip|zip.?code|post(?:al)?.?code)$", re.IGNORECASE)
-_UNSPACED = re.compile(f"[{grams.UNSPACED}]")  # about two of these characters make a word
+_CODE_NAME = re.compile(r"code|icd|diag|version|release|section|^dx", re.IGNORECASE)
+_PADDED_DECIMAL = re.compile(r"0\d{2,}\.\d+")
+_SUFFIXED_CODE = re.compile(rf"\d+(?!{cells.CURRENCIES})[A-Z]{{3,}}")  # as in 2012WIN
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Finding:
     unit: str = ""
     width: int = 1
     surprising: bool = False  # worth a warning
+    rows: tuple[int, ...] = ()  # that are to blame for it
 
 
 UNKNOWN_FORM = "full of digits, but in no known form of a number, a date or an array"
@@ -43,6 +46,8 @@ def declare(reader: Reader, name: str, type: ColumnType) -> Finding:
     """What else must be known about a column whose type the caller gave."""
     some = _filled_sample(reader, name)
     unit = _common_unit(some) if type == "number" else ""
+    if type == "date" and _are_clock_times(some):
+        unit = cells.CLOCK
     width = _common_width(some) if type == "vector" else 1
     return Finding(type, "set by the option types", unit, width or 1)
 
@@ -65,11 +70,19 @@ def infer(reader: Reader, name: str, *, wanted: bool, alone: bool) -> Finding:
         unit = ""  # a few choices, such as 3G and 4G
     if _mostly([cells.read_number(cell, mark, unit) for cell in kinds] for mark in ".,"):
         values = next(iter(reader.readings(name, NUMBERS, unit).values()))
+        if not unit and _are_decimal_codes(name, some):
+            return _codes(reader, name, wanted or alone, "codes whose zeros matter", True)
         if not np.isnan(values).all():
             return _numeric(reader, name, values, unit, wanted or alone)
     if kinds and _mostly([cells.read_date(c, order) for c in kinds] for order in DATES.choices):
         days = next(iter(reader.readings(name, DATES).values()))
+        if np.isnan(days).all():
+            return Finding("ignored", "empty")
         return _constant(days) or Finding("date", "dates")
+    if len(kinds) > FEW // 2 and _are_clock_times(kinds):  # fewer are a list of choices
+        days = next(iter(reader.readings(name, DATES, cells.CLOCK).values()))
+        if not np.isinf(days).any():
+            return Finding("date", "times of day", cells.CLOCK)
     return _worded(reader, name, some, wanted, alone)
 
 
@@ -81,7 +94,25 @@ def _mostly(readings: Iterable[list[float]]) -> bool:
     return any(2 * values.count(cells.UNREADABLE) <= len(values) for values in readings)
 
 
+def _are_clock_times(some: list[Any]) -> bool:
+    return bool(some) and all(cells.read_clock(cell) != cells.UNREADABLE for cell in some)
+
+
+def _are_decimal_codes(name: str, some: list[Any]) -> bool:
+    """As 038.11, 250.1 and 250.10 are. A measurement's zeros are steady, or vary by accident."""
+    counts = Counter(cell.strip() for cell in some if isinstance(cell, str))
+    if twins := spellings.zero_twins(counts):
+        recur = len(counts) <= FEW and all(counts[text] > 1 for pair in twins for text in pair)
+        if recur or _CODE_NAME.search(name):
+            return True
+    if not any(map(_PADDED_DECIMAL.fullmatch, counts)):
+        return False
+    return len({len(text.partition(".")[2]) for text in counts if "." in text}) > 1
+
+
 def _common_unit(some: list[Any]) -> str:
+    if any(type(cell) is Percent for cell in some):
+        return cells.FRACTION
     units = Counter(cells.unit_of(cells.tidy(cell)) for cell in some if isinstance(cell, str))
     unit, count = max(units.items(), key=lambda item: item[1], default=("", 0))
     return unit if 2 * count > len(some) else ""
@@ -119,6 +150,7 @@ def _numeric(reader: Reader, name: str, values: Vector, unit: str, wanted: bool)
         if np.abs(numbers).max() > EXACT_INTEGERS and _are_all_digits(reader, name):
             return _codes(reader, name, wanted, "codes too long to be measurements")
     reason = f"numbers in {quote(unit)}" if unit else "numbers"
+    reason = "percentages, as fractions" if unit == cells.FRACTION else reason
     return _constant(values) or Finding("number", reason, unit)
 
 
@@ -153,6 +185,10 @@ def _are_codes(reader: Reader, name: str, values: Vector, whole: bool) -> bool:
         return True
     if len(rows) == 1:
         return False
+    if share >= (0.75 if len(numbers) <= FEW else 0.9) and len(others) <= FEW:
+        return True  # the numbers are the slips
+    if all(map(_SUFFIXED_CODE.fullmatch, others)):
+        return True
     if n_distinct <= FEW and len(numbers) >= 2 * n_distinct:  # a short list of choices
         return share >= 0.05 or len(rows) >= 2 * len(others)
     measured = sum(bool(cells.unit_of(text)) or text.startswith(("<", ">", "~")) for text in others)
@@ -164,10 +200,26 @@ def _codes(reader: Reader, name: str, wanted: bool, why: str, surprising: bool =
     if _is_constant(reader, counts):
         return CONSTANT
     if not wanted and _is_id(name, counts):
-        # Under another name it may be times of day, or dates in a form that we cannot read.
+        # Under another name it may be dates in a form that we cannot read.
         surprising = surprising or not ID_NAME.search(name)
         return Finding("ignored", "an id: its values hardly repeat", surprising=surprising)
+    if strays := _stray_numbers(counts):
+        found, codes = reader.distinct(name)
+        is_stray = np.array([cells.read_level(cell) in strays for cell in found])[codes]
+        rows = tuple(map(reader.table.row_number, np.flatnonzero(is_stray).tolist()))
+        reason = f"words, but for the numbers {quote_some(strays, len(strays))}, from row {rows[0]}"
+        return Finding("category", reason, surprising=True, rows=rows)
     return Finding("category", f"{why}, {len(counts):,} distinct", surprising=surprising)
+
+
+def _stray_numbers(counts: Counter[str]) -> list[str]:
+    """A few numbers that hardly repeat, in a short list of words."""
+    if len(counts) > 10 * FEW:
+        return []
+    numbers = [level for level in counts if np.isfinite(cells.read_number(level))]
+    n_rows = sum(map(counts.__getitem__, numbers))
+    is_rare = n_rows <= min(2 * len(numbers), counts.total() / 10)
+    return numbers if is_rare and len(counts) - len(numbers) <= FEW else []
 
 
 def _is_constant(reader: Reader, counts: Counter[str]) -> bool:
@@ -182,14 +234,9 @@ def _is_id(name: str, counts: Counter[str]) -> bool:
     return share > 0.5 if ID_NAME.search(name) else share >= 0.95 and len(counts) >= FEW
 
 
-def _count_words(text: str) -> float:
-    rest, n_unspaced = _UNSPACED.subn(" ", text)
-    return len(rest.split()) + n_unspaced / 2
-
-
 def _worded(reader: Reader, name: str, some: list[Any], wanted: bool, alone: bool) -> Finding:
     texts = [cells.read_text(cell) or "" for cell in some] or [""]
-    n_words = fmean(_count_words(text) for text in texts)
+    n_words = fmean(grams.count_words(text) for text in texts)
     prose = Finding("text", f"free text, about {n_words:.0f} words a row")
     names = Finding("text", "short texts that seldom repeat")
     characters = "".join(text[:200] for text in texts[:50]).replace(" ", "")

@@ -10,7 +10,7 @@ import polars as pl
 from model_core.arrays import Indices
 from model_core.errors import InvalidData, quote, quote_some
 from model_core.table import Column, Label
-from service.columns import bulk, cells, labelled, labels, names
+from service.columns import bulk, cells, labelled, labels, names, strays
 from service.columns.layout import Layout
 from service.columns.parsing import find_notation, parse
 from service.columns.reader import Reader
@@ -74,7 +74,7 @@ def _join_matrices(stored: RawMatrix, new: RawMatrix) -> RawMatrix:
 def _join_tables(
     stored: RawTable, new: RawTable, layout: Layout, classes: list[Label], options: ColumnOptions
 ) -> Joined:
-    (stored, _), (new, notices) = labelled.only_examples(stored), labelled.only_examples(new)
+    (stored, _), (new, notices) = strays.only_examples(stored), strays.only_examples(new)
     theirs = {key: name for name, key in names.match(stored.columns, new.columns).items()}
     new = replace(new, columns={theirs.get(k, k): c for k, c in new.columns.items()}, absent={})
     target = labelled.find_target(stored, options.target)
@@ -103,6 +103,7 @@ def _join_tables(
         for name in stored.columns | added
     }
     table = RawTable(columns, stored.source, stored.written, notices=[*new.notices, *notices])
+    table.code_page = new.code_page or layout.code_page
     if id_column := roles.get("id"):
         table = replace(table.take(_after_replacing(stored, new, id_column)), origin=None)
     one_sided = [name for name in columns if (name in stored.columns) != (name in added)]

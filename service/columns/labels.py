@@ -13,6 +13,7 @@ from model_core.notices import Notice
 from model_core.table import Label
 from service.columns import cells, spellings
 from service.columns.reader import Reader
+from service.formats.raw import Percent
 
 FEW = 20
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -160,6 +161,8 @@ def _labels(reader: Reader, name: str, found: list[Any], *, mixed: bool = False)
 
 
 def _label(cell: Any) -> Any:
+    if type(cell) is Percent:
+        cell = float(cell)
     if isinstance(cell, date | time):
         return cell.isoformat()
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63:

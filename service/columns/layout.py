@@ -5,6 +5,7 @@ from functools import cached_property
 from pydantic import BaseModel
 
 from model_core.table import Column, Schema
+from service.formats.encodings import CodePage
 
 
 class Layout(BaseModel):
@@ -19,6 +20,9 @@ class Layout(BaseModel):
     delimiter: str | None = None
     units: dict[str, str] = {}  # such as "kg" or "$", where the numbers were written with one
     aliases: dict[str, dict[str, str]] = {}  # for each category: see `spellings.respell`
+    gaps: dict[str, list[str]] = {}  # the values that stand for a missing one
+    code_page: CodePage | None = None  # None if the training data was Unicode
+    local_times: bool = True  # whether a date's month, weekday and hour are those written, or UTC's
 
     @cached_property
     def table_schema(self) -> Schema:

@@ -28,7 +28,8 @@ def find(name: str, present: Collection[str], option: str) -> str:
     advice = did_you_mean(name, present) or (
         f" The columns are {quote_some(present, len(present), 8)}."
         + (" To name several, repeat the option." if "," in name else "")
-        + " If those are not the names, set header_row or delimiter."
+        + " If those are not the names, set header_row or delimiter;"
+        + " with no header, header_row=0 names the columns x0, x1, …."
     )
     raise InvalidData(
         f"The option {option} names {quote(name)}, but there is no such column.{advice}",

@@ -5,14 +5,17 @@ doubt. Many witnesses settle a column. A few may be slips, so they only count if
 against them.
 """
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from model_core.arrays import Mask, Vector
 from model_core.errors import InvalidData, quote
+from model_core.notices import Notice
 from service.columns import bulk
 from service.formats.raw import Cells, RawTable, take
 
@@ -37,6 +40,7 @@ class Settled(NamedTuple):
     values: dict[str, Vector]
     choices: dict[str, str]  # of each column to which the choice matters
     choice: str | None = None  # of the whole file, if it shows one
+    notices: Sequence[Notice] = ()
 
 
 @dataclass(frozen=True)
@@ -168,11 +172,30 @@ DATES = Notation(
     "date_order",
     {"dmy": "day first", "mdy": "month first", "ymd": "year first"},
     r"(?:^|[^\d:./-])\d\d?[-/.] ?\d\d?[-/.]",
-    lambda column, order, _: bulk.dates(column, order),
+    bulk.dates,
     _is_odd_order,
     _expected_order,
     doubts_per_lone_witness=4,
 )
+
+
+def refuse_half_converted(table: RawTable, name: str) -> None:
+    """A spreadsheet that expects the other order swaps what it can, and leaves the rest as text."""
+    if not isinstance(column := table.columns[name], list):
+        return
+    typed = {cell for cell in column if isinstance(cell, date) and cell.day != cell.month}
+    if len(typed) < 3 or any(cell.day > 12 for cell in typed):
+        return
+    texts = [cell for cell in column if isinstance(cell, str) and re.search(DATES.matters, cell)]
+    if texts and not in_doubt(bulk.dates(texts, "dmy"), bulk.dates(texts, "mdy")).any():
+        row = column.index(texts[0])
+        raise InvalidData(
+            f"Row {table.row_number(row)}, column {quote(name)}: {quote(texts[0])} is text, and "
+            "only dates with a day up to 12 are typed. A spreadsheet has probably swapped day and "
+            "month in those. Send the file that it opened, or import that with the right order.",
+            "swapped_dates",
+            row=table.row_number(row),
+        )
 
 
 def _n_faults(values: Vector) -> int:

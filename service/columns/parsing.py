@@ -7,10 +7,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from model_core.arrays import Matrix
 from model_core.errors import InvalidData, quote, quote_some
 from model_core.notices import Notice
 from model_core.table import Dataset, Label, Table
-from service.columns import cells, labelled, names
+from service.columns import cells, gaps, labelled, names, strays
 from service.columns.labels import match_labels
 from service.columns.layout import Layout
 from service.columns.notation import DATES, NUMBERS
@@ -37,9 +38,10 @@ def parse(
         titles = data.feature_names
         fits = layout.only_numbers and data.X.shape[1] == layout.table_schema.n_numbers
         if fits and (titles is None or titles == layout.names):
-            return Table(layout.table_schema, data.X, origin=origin)
+            return Table(layout.table_schema, _with_gaps(data.X, layout), origin=origin)
         if fits and titles and _by_position(titles, layout):
-            return Table(layout.table_schema, data.X, origin=origin, notices=[_BY_POSITION])
+            numbers = _with_gaps(data.X, layout)
+            return Table(layout.table_schema, numbers, origin=origin, notices=[_BY_POSITION])
         table = labelled.as_table(data.X, titles or _positions(data, layout, model), data.source)
         data = replace(table, rows_before=data.rows_before)
     inputs, _ = Reader(_select(data, layout, absent, model), options).read(layout)
@@ -75,13 +77,14 @@ def parse_labelled(
         labelled.refuse_weight_column(weight)
         table, target, weight = labelled.beside(data)
     else:
-        table, _ = labelled.only_examples(data)
+        table, _ = strays.only_examples(data)
         target = labelled.find_target(table, layout.target if target is None else target)
         if weight is not None:
             weight = names.find(weight, table.columns, "weight")
         elif layout.weight is not None:
             weight = names.match([layout.weight], table.columns).get(layout.weight)
-    found, targets = match_labels(Reader(table, options), target, classes)
+    unlabelled = gaps.blanked(table, {target: layout.gaps.get(layout.target or "", [])})
+    found, targets = match_labels(Reader(unlabelled, options), target, classes)
     rows = labelled.labelled_rows(targets, target)
     if len(rows) < len(table):
         table = table.take(rows)
@@ -98,6 +101,15 @@ def parse_labelled(
     )
     inputs = replace(inputs, origin=table.origin)
     return Dataset(inputs, found, targets[rows], weights), n_rows - len(rows)
+
+
+def _with_gaps(X: Matrix, layout: Layout) -> Matrix:
+    if layout.gaps:
+        X, spans = X.copy(), layout.table_schema.spans
+        for name in layout.gaps.keys() & spans.keys():
+            values = X[:, spans[name]]
+            values[gaps.among_numbers(values, layout.gaps[name])] = cells.GAP
+    return X
 
 
 def _positions(matrix: RawMatrix, layout: Layout, model: str) -> list[str]:
@@ -129,7 +141,7 @@ def _by_position(titles: list[str], layout: Layout) -> bool:
 def _select(table: RawTable, layout: Layout, absent: Absent, model: str) -> RawTable:
     """The table with the layout's columns, under the layout's names."""
     if not table.absent and all(map(table.columns.__contains__, layout.names)):
-        return table
+        return gaps.blanked(table, layout.gaps)
     table = _name_by_position(table, layout)
     found = names.match(layout.names, table.columns, taken=layout.positions)
     lacking = {name: 0 for name in layout.names if name not in found}
@@ -139,9 +151,11 @@ def _select(table: RawTable, layout: Layout, absent: Absent, model: str) -> RawT
             raise _absence(table, lacking, found, model)
     n_rows = len(table)
     require_mostly_present(n_rows * len(layout.names), n_rows * len(found), "Send more columns.")
-    gaps = pack([None] * n_rows)
-    columns = {name: table.columns[found[name]] if name in found else gaps for name in layout.names}
-    return replace(table, columns=columns)
+    empty = pack([None] * n_rows)
+    columns = {
+        name: table.columns[found[name]] if name in found else empty for name in layout.names
+    }
+    return gaps.blanked(replace(table, columns=columns), layout.gaps)
 
 
 def _name_by_position(table: RawTable, layout: Layout) -> RawTable:

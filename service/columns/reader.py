@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,14 +13,21 @@ import polars as pl
 
 from model_core.arrays import Indices, Mask, Matrix, Vector
 from model_core.errors import InvalidData, quote
-from model_core.notices import Notice
+from model_core.notices import MOST_NAMED_ROWS, Notice
 from model_core.table import Categories, Column, Table
-from service.columns import bulk, cells, spellings
+from service.columns import bulk, cells, gaps, spellings, strays
 from service.columns.layout import Layout
-from service.columns.notation import DATES, NUMBERS, Notation, Readings, Settled
+from service.columns.notation import (
+    DATES,
+    NUMBERS,
+    Notation,
+    Readings,
+    Settled,
+    refuse_half_converted,
+)
 from service.formats import RawTable, ReadOptions
 from service.formats.limits import require_mostly_present
-from service.formats.raw import as_list, cell_at, in_all
+from service.formats.raw import MANY_ROWS, as_list, cell_at, in_all, without
 
 _REGION = re.compile(r"(?!NO$)[A-Z]{2}|EMEA|APAC|APJ|LATAM|EUR|ROW")
 
@@ -50,28 +59,61 @@ class Reader:
                     texts[name] = self._texts(name)
                 case "vector":
                     vectors[name] = self._vectors(column)
-        matrix: Matrix = np.empty((n_rows, 0), np.float32)
-        days, shown, notices = dict[str, Vector](), {}, self.table.notices
+        inputs = Table(schema, np.empty((n_rows, 0), np.float32), categories, texts=texts)
+        shown, notices = {}, [*self.table.notices]
         if numbers:
-            values, _, shown["decimal"] = self.settle(NUMBERS, numbers, layout)
-            matrix = self._numbers(values, layout)
+            values, _, shown["decimal"], said = self.settle(NUMBERS, numbers, layout)
+            inputs.numbers = self._numbers(values, layout)
+            notices += said
         if vectors:
-            blocks = vectors | dict(zip(numbers, matrix.T[:, :, None], strict=True))
-            matrix = np.hstack([blocks[name] for name in schema.spans])
+            blocks = vectors | dict(zip(numbers, inputs.numbers.T[:, :, None], strict=True))
+            inputs.numbers = np.hstack([blocks[name] for name in schema.spans])
         if dates:
-            days, orders, shown["date_order"] = self.settle(DATES, dates, layout)
-            self._require_dates(days)
-            notices = [*notices, *self.overruled(orders, layout)]
-        return Table(schema, matrix, categories, days, texts, notices=notices), shown
+            inputs.dates, orders, shown["date_order"], said = self.settle(DATES, dates, layout)
+            self._finish_dates(inputs, layout)
+            notices += [*said, *self.overruled(orders, layout)]
+        inputs.notices = notices
+        return inputs, shown
 
     def settle(self, notation: Notation, names: list[str], layout: Layout) -> Settled:
         """Columns of numbers or of dates, with infinity for each cell that does not fit."""
-        if self.training or self.table.written:
+        if self.training:
             return self._by_evidence(notation, names, layout)
-        # A record's meaning never depends on the others in its batch.
         columns, units = self.table.columns, layout.units
-        choice = getattr(self.options, notation.option) or getattr(layout, notation.option)
-        return Settled({n: notation.read(columns[n], choice, units.get(n, "")) for n in names}, {})
+
+        def as_usual(choice: str | None) -> dict[str, Vector]:
+            return {
+                name: notation.read(columns[name], choice, units.get(name, "")) for name in names
+            }
+
+        usual = getattr(self.options, notation.option) or getattr(layout, notation.option)
+        if not self.table.written:  # a record's meaning never depends on the others in its batch
+            return Settled(as_usual(usual), {})
+        if len(self.table) < MANY_ROWS and not self.options.piece:
+            # If all fits what is expected, weighing each column's evidence would change nothing.
+            choice, is_enough = notation.expect(self.table, names, usual, layout.delimiter)
+            if (
+                choice
+                and is_enough
+                and not np.isinf([*(values := as_usual(choice)).values()]).any()
+            ):
+                return Settled(values, dict.fromkeys(names, choice))
+        return self._past_strays(notation, names, layout)
+
+    def _past_strays(self, notation: Notation, names: list[str], layout: Layout) -> Settled:
+        """Training drops notes and totals. Here they keep their place, so that answers line up."""
+        settled, table = self._by_evidence(notation, names, layout), self.table
+        cleared, notices = {}, []
+        for name, values in settled.values.items():
+            wrong = np.flatnonzero(np.isinf(values)).tolist()
+            if rows := list(takewhile(partial(strays.is_no_value, table, name), wrong)):
+                cleared[name] = without(table.columns[name], rows)
+                first = list(map(table.row_number, rows[:MOST_NAMED_ROWS]))
+                notices.append(Notice.of_doubt("not_data", name, first, len(rows)))
+        if not cleared:
+            return settled
+        reader = Reader(replace(table, columns=table.columns | cleared), self.options)
+        return reader._by_evidence(notation, names, layout)._replace(notices=notices)
 
     def overruled(self, orders: dict[str, str], layout: Layout) -> list[Notice]:
         """A file may show its own date order, but the cells that show it may be slips."""
@@ -115,7 +157,7 @@ class Reader:
     def has_na_for_gaps(self, name: str) -> bool:
         """Whether `NA` in a column of codes or words is R's gap, and not a place or an answer."""
         found = self.distinct(name).cells
-        if "NA" not in found:
+        if "NA" not in found and " NA" not in found:
             return False
         others = {cells.read_level(cell) or "" for cell in found} - {"NA"}
         if "" in others or not others:  # a file has one way to write a gap
@@ -126,8 +168,13 @@ class Reader:
 
     @cached_property
     def _has_na_among_numbers(self) -> bool:
-        with_na = (column for column in self.table.columns.values() if bulk.matches(column, "^NA$"))
-        samples = ([cell for cell in bulk.sample(column) if cell != "NA"] for column in with_na)
+        with_na = (
+            column for column in self.table.columns.values() if bulk.matches(column, "^ ?NA$")
+        )
+        samples = (
+            [cell for cell in bulk.sample(column) if cell not in ("NA", " NA")]
+            for column in with_na
+        )
         return any(
             some and not np.isinf(bulk.numbers(some, mark)).any()
             for some in samples
@@ -156,6 +203,9 @@ class Reader:
         ]
         count = "" if self.options.piece else in_all(len(rows))  # other pieces may have more
         message = f"{places[0]} is not {what}{count}. {remedy}"
+        if self.table.written and len(self.table) > 5 and not 1 < rows[0] < len(self.table) - 3:
+            option = "skip_rows" if rows[0] <= 1 else "skip_footer"
+            message += f" If the row is not data, set {option}." * (not self.options.piece)
         return InvalidData(message, code, places, self.table.row_number(rows[0]))
 
     def _by_evidence(self, notation: Notation, names: list[str], layout: Layout) -> Settled:
@@ -166,29 +216,48 @@ class Reader:
 
     def _numbers(self, values: dict[str, Vector], layout: Layout) -> Matrix:
         columns, units, names = self.table.columns, layout.units, list(values)
+        for name in layout.gaps.keys() & values.keys():
+            is_gap = gaps.among_numbers(values[name], layout.gaps[name])
+            values[name] = np.where(is_gap, cells.GAP, values[name])
         matrix = _side_by_side(list(values.values()))
         if np.count_nonzero(wrong := np.isinf(matrix)):
             at = int(wrong.any(axis=0).argmax())
             unit, row = units.get(names[at], ""), int(wrong[:, at].argmax())
             remedy = self._remedy(names[at], _number_hint(cell_at(columns[names[at]], row), unit))
-            what = f"a number in {quote(unit)}" if unit else "a finite number"
+            what = (
+                f"a number in {quote(unit)}"
+                if unit not in ("", cells.FRACTION)
+                else "a finite number"
+            )
             raise self.refusal(names[at], wrong[:, at], what, remedy, "not_a_number")
         return matrix
 
-    def _require_dates(self, dates: dict[str, Vector]) -> None:
-        for name, days in dates.items():
+    def _finish_dates(self, inputs: Table, layout: Layout) -> None:
+        """Refuse cells that are no dates, and add what their zones and the option gaps say."""
+        for name, days in inputs.dates.items():
+            if self.table.written:
+                refuse_half_converted(self.table, name)
             if np.count_nonzero(wrong := np.isinf(days)):
                 hint = "Write dates as 2024-01-31, with all of the year, or set date_order."
                 if not isinstance(self.table.columns[name][int(wrong.argmax())], str):
                     hint = 'Write dates as "2024-01-31"; pandas does so with date_format="iso".'
-                remedy = self._remedy(name, hint)
-                raise self.refusal(name, wrong, "a clear date", remedy, "not_a_date")
+                what = "a clear date"
+                if layout.units.get(name) == cells.CLOCK:
+                    what, hint = "a time of day", "Write times as 15:30."
+                raise self.refusal(name, wrong, what, self._remedy(name, hint), "not_a_date")
+            ahead = bulk.offsets(self.table.columns[name]) if layout.local_times else None
+            if ahead is not None:
+                inputs.offsets[name] = ahead
+            if name in layout.gaps:
+                is_gap = gaps.among_dates(inputs.local_dates(name), layout.gaps[name])
+                inputs.dates[name] = np.where(is_gap, cells.GAP, days)
 
     def _remedy(self, name: str, hint: str) -> str:
         if not self.training:
             return f"Correct the cell or leave it empty. {hint}".strip()
         return (
-            f"Correct the cell, leave it empty, or set types={name[:60]}:category. {hint}".strip()
+            f"Correct the cell, leave it empty, or set types={name[:60]}:category. If it means a "
+            f"missing value, name it in the option gaps. {hint}".strip()
         )
 
     def _spelt(
@@ -206,8 +275,8 @@ class Reader:
         return spelt, codes
 
     def _categories(self, name: str, layout: Layout) -> Categories:
-        aliases = layout.aliases.get(name)
-        spelt, rows = self._spelt(name, cells.read_level)
+        aliases = layout.aliases.get(name, {})
+        spelt, rows = self._spelt(name, lambda cell: cells.read_level(cell, aliases))
         levels: dict[str, int] = {}
         if aliases:
             spelt = [spellings.respell(level, aliases) for level in spelt]

@@ -2,10 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from model_core.options import Repeatable, pairs
 from model_core.table import ColumnType
+from service.columns.gaps import as_map
 from service.formats import ReadOptions
 
 
@@ -21,6 +22,11 @@ class ColumnOptions(ReadOptions):
         "The types are number, category, text, date and vector.",
     )
     id: str | None = Field(None, description="A column that names the rows. It is never an input.")
+    gaps: Annotated[dict[str, list[str]], BeforeValidator(as_map)] = Field(
+        {},
+        description="Values that stand for a missing one, now and when predicting: each as "
+        "`age:-9999`, or as a map.",
+    )
     missing: Literal["impute", "drop"] = Field(
         "impute", description="Fill gaps in and flag them, or train on complete rows only."
     )

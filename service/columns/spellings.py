@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from typing import TypeVar
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, TypeVar
 
 from model_core.errors import quote
 from model_core.notices import Notice
-from service.columns.cells import tidy
+from service.columns.cells import tidy, without_zero_fraction
 
 _WORD = re.compile(
     r"[^\W\d_]{4}|[^\W\d_]['’][^\W\d_]|^(?:[^\W\d_]+ )+[^\W\d_]{3}"
@@ -41,6 +41,19 @@ def aliases(mergeable: Collection[str], levels: Collection[str]) -> dict[str, st
     """The level that each of a category's other spellings means."""
     found = {_key(level): level for level in sorted(mergeable)} | flag_words(levels)
     return found | {code[:-2]: code for code in mergeable if _COMMA_WHOLE.fullmatch(code)}
+
+
+def zero_twins(texts: Iterable[Any]) -> list[tuple[str, str]]:
+    """Pairs that differ only in a last decimal 0, as 250.1 and 250.10 do."""
+    dotted = {text for text in texts if isinstance(text, str) and "." in text[:-1]}
+    padded = (text for text in dotted if text[-1] == "0" and text[:-1] in dotted)
+    return [(text[:-1], text) for text in padded if text.replace(".", "", 1).strip().isdigit()]
+
+
+def exact_codes(texts: Collection[Any]) -> dict[str, str]:
+    """Aliases that keep 250.0 and 250.00 apart, in a column where last zeros tell codes apart."""
+    spelt = (tidy(text) for text in texts if isinstance(text, str)) if zero_twins(texts) else ()
+    return {text: text for text in spelt if without_zero_fraction(text) != text}
 
 
 def respell(level: str, aliases: Mapping[str, str]) -> str:

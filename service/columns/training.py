@@ -1,5 +1,6 @@
 """From labelled raw data to a dataset, and the layout that reads later rows the same way."""
 
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,9 +10,9 @@ import polars as pl
 
 from model_core.arrays import Indices
 from model_core.errors import InvalidData, quote, quote_some
-from model_core.notices import Notice
+from model_core.notices import MOST_NAMED_ROWS, Notice
 from model_core.table import Column, ColumnType, Dataset, Schema, Table
-from service.columns import inference, keys, labelled, labels, names, spellings
+from service.columns import gaps, inference, keys, labelled, labels, names, spellings, strays
 from service.columns.aside import read_aside
 from service.columns.cells import read_text
 from service.columns.inference import Finding
@@ -52,7 +53,11 @@ def read_training(
         (table, target, weight), notices = labelled.beside(data), list[Notice]()
     else:
         keys.refuse_misspelt(data, {*options.ignore, *options.types, *(options.features or ())})
-        table, notices = labelled.only_examples(data)
+        table, notices = strays.only_examples(data)
+        if table.written and options.skip_rows is None:
+            strays.refuse_more_headers(table)
+        options = _with_gaps_found(options, table.columns)
+        table = gaps.blanked(table, options.gaps)
         target = labelled.find_target(table, options.target)
         weight = options.weight and names.find(options.weight, table.columns, "weight")
 
@@ -91,17 +96,26 @@ def read_training(
     return TrainingData(dataset, layout, columns, notices, n_dropped, data.source | notation, ids)
 
 
+def _with_gaps_found(options: ColumnOptions, present: Collection[str]) -> ColumnOptions:
+    """With each column that `gaps` names spelt as the data spells it."""
+    found: dict[str, list[str]] = {}
+    for name, values in options.gaps.items():
+        found.setdefault(names.find(name, present, "gaps"), []).extend(values)
+    return options.model_copy(update={"gaps": found})
+
+
 def _read_matrix(
     data: RawMatrix, rows: Indices, options: ColumnOptions, notices: list[Notice]
 ) -> tuple[Table, Layout, dict[str, Finding]]:
     matrix = data.X[rows] if len(rows) < len(data) else data.X
     schema = Schema.of_matrix(matrix.shape[1], data.feature_names)
     layout = Layout(columns=list(schema.columns), named=schema.named, target=options.target)
-    if options.features is None and not options.ignore and not options.types:
+    if options.features is None and not (options.ignore or options.types or options.gaps):
         findings = dict.fromkeys(layout.names, Finding("number", "a column of X"))
         return Table(schema, matrix), layout, findings
     table = replace(labelled.as_table(matrix, layout.names, data.source), origin=rows)
-    reader = Reader(table, options, training=True)
+    options = _with_gaps_found(options, table.columns)
+    reader = Reader(gaps.blanked(table, options.gaps), options, training=True)
     inputs, chosen, findings = _read_table(reader, set(), options, notices, default="number")
     chosen = Layout(**dict(chosen) | layout.model_dump(include={"named", "target"}))
     chosen.positions = layout.names
@@ -129,6 +143,8 @@ def _read_table(
         columns=[Column(n, f.type, f.width) for n, f in used.items() if f.type != "ignored"],
         units={name: f.unit for name, f in used.items() if f.unit},
         delimiter=reader.table.source.get("delimiter"),
+        gaps=options.gaps,
+        code_page=reader.table.code_page,
     )
     others = {f for f in findings.values() if f.type != "number"}
     if others == {inference.CONSTANT}:  # the caller cannot be expected to leave these out of X
@@ -139,9 +155,8 @@ def _read_table(
                 "was ignored" if finding.type == "ignored" else f"is read as type {finding.type}"
             )
             code = "ignored_column" if finding.type == "ignored" else "doubtful_type"
-            notices.append(
-                Notice(code, f"Column {quote(name)} {verdict} ({finding.reason}).", name)
-            )
+            message, rows = f"Column {quote(name)} {verdict} ({finding.reason}).", finding.rows
+            notices.append(Notice(code, message, name, rows[:MOST_NAMED_ROWS], len(rows)))
         if finding.type == "category":
             counts = reader.level_counts(name)
             merged = spellings.merge(counts)
@@ -152,11 +167,14 @@ def _read_table(
                 if level in merged and (n > 1 or len(counts) <= MAX_SPELLINGS)
             )
             changed = (new for old, new in merged.items() if old != new)
-            mergeable, gaps = {*map(merged.__getitem__, common), *changed}, {}
+            mergeable, exact = (
+                {*map(merged.__getitem__, common), *changed},
+                spellings.exact_codes(reader.distinct(name).cells),
+            )
             levels = {merged.get(level, level) for level in counts}
             if reader.has_na_for_gaps(name):
                 levels.discard("NA")
-                gaps["NA"] = ""
+                exact["NA"] = ""
                 findings[name] = replace(finding, reason=f"{finding.reason}; 'NA' is a gap")
             elif "NA" in counts and options.missing == "drop":
                 notices.append(
@@ -167,7 +185,7 @@ def _read_table(
                         "If it means a gap, leave those cells empty.",
                     )
                 )
-            layout.aliases[name] = spellings.aliases(mergeable, levels) | gaps
+            layout.aliases[name] = spellings.aliases(mergeable, levels) | exact
     inputs, shown = reader.read(layout)
     layout.decimal = options.decimal or shown.get("decimal")
     layout.date_order = options.date_order or shown.get("date_order")
@@ -211,23 +229,23 @@ def _find_types(
 
 def _complete_rows(dataset: Dataset, notices: list[Notice]) -> Dataset:
     table = dataset.table
-    gaps = np.isnan(table.numbers).sum(axis=1) > 0
+    incomplete = np.isnan(table.numbers).sum(axis=1) > 0
     for categories in table.categories.values():
-        gaps |= categories.codes < 0
+        incomplete |= categories.codes < 0
     for days in table.dates.values():
-        gaps |= np.isnan(days)
+        incomplete |= np.isnan(days)
     for texts in table.texts.values():
-        gaps |= np.array([not text for text in texts])
-    if not gaps.any():
+        incomplete |= np.array([not text for text in texts])
+    if not incomplete.any():
         return dataset
-    dataset = dataset.take(np.flatnonzero(~gaps))
+    dataset = dataset.take(np.flatnonzero(~incomplete))
     if not dataset.weights.any():
         raise InvalidData(
             "Every row has a gap, so missing=drop leaves none. "
             "Use missing=impute, or ignore the emptiest columns.",
             "no_rows",
         )
-    count = int(gaps.sum())
+    count = int(incomplete.sum())
     message = f"Dropped {count:,} row{'s' * (count != 1)} with a gap, as missing=drop asks."
     notices.append(Notice("incomplete_rows", message, count=count))
     kept, targets = np.unique(dataset.targets, return_inverse=True)

@@ -1,6 +1,5 @@
 """Arrow IPC, as a file (Feather) or a stream. Each batch's header tells its unpacked size."""
 
-from io import BytesIO
 from struct import iter_unpack, unpack_from
 
 import polars as pl
@@ -21,7 +20,7 @@ def read(body: bytes, max_bytes: int) -> RawTable:
         starts = _listed_messages(body) if is_file else _streamed_messages(body)
         require_within(sum(_unpacked_size(body, start) for start in starts), max_bytes)
         try:
-            frame = (pl.read_ipc if is_file else pl.read_ipc_stream)(BytesIO(body))
+            frame = frames.read(pl.read_ipc if is_file else pl.read_ipc_stream, body)
         except pl.exceptions.ComputeError as error:
             # arrow-rs reads such a file, but ends the whole process on some damaged ones.
             if "but -1 does not" in str(error):

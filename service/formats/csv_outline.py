@@ -1,10 +1,9 @@
 """Where a CSV file's header and rows are. The command line, which streams, asks here too."""
 
-import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Self
@@ -13,46 +12,56 @@ from model_core.errors import quote
 from model_core.notices import Notice
 from service.errors import Unreadable
 from service.formats import grid
+from service.formats.csv_records import ONE_COLUMN, Splitter
 from service.formats.dialect import ReadOptions
 from service.formats.limits import require_few_columns
 
 DELIMITERS = "\t;,|"  # in a tie the earlier wins: commas also stand in numbers and in prose
-ONE_COLUMN = "\x1f"  # stands in for the delimiter of a file that has none
 
 _SPACED_NAMES = re.compile(rb'"[^"\n]*"(?: "[^"\n]*")+\n')  # as R's write.table begins
-
-csv.field_size_limit(2**31 - 1)  # the limit on the body is the only one
 
 
 @dataclass(frozen=True)
 class Outline:
-    delimiter: str
+    splitter: Splitter
     header_row: int  # from 1; 0 if there is none
     header: list[str]
-    start: int  # the first byte below the header
+    start: int  # the first byte of the first row
+    lines_above: int
+    skip_footer: int
 
     @classmethod
     def of(cls, text: bytes, options: ReadOptions) -> Self:
         """`text` is the file or its first lines, in UTF-8 with plain line ends."""
         hint = re.match(rb'"?sep=([\t -/:-@|])"?\n', text)  # Excel's way to name the delimiter
-        delimiter = options.delimiter or (hint[1].decode() if hint else _find_delimiter(text))
-        top, header_row = _top(text, delimiter), options.header_row
+        delimiter = options.delimiter or (hint and hint[1].decode())
+        delimiter = delimiter or _find_delimiter(text, options.quoting)
+        splitter = Splitter.of(text, delimiter, options.quoting)
+        top, header_row = _top(text, splitter), options.header_row
         if header_row is None:
             header_row = grid.find_header([[], *top[1:]] if hint else top)
         stream = io.BytesIO(text)
-        above = list(islice(_split(map(bytes.decode, stream), delimiter, strict=False), header_row))
+        rows = splitter.split(map(bytes.decode, stream))
+        above = list(islice(rows, header_row))
         header = above[-1] if above else [""] * max(map(len, top), default=0)
-        if _has_row_names(text, stream.tell(), delimiter, len(header)):
+        if _has_row_names(text, stream.tell(), splitter, len(header)):
             header = ["", *header]
         require_few_columns(len(header))
-        return cls(delimiter, header_row, header, stream.tell())
+        deque(islice(rows, options.skip_rows or 0), maxlen=0)
+        start = stream.tell()
+        n_above = text.count(b"\n", 0, start)
+        return cls(splitter, header_row, header, start, n_above, options.skip_footer)
+
+    @property
+    def delimiter(self) -> str:
+        return self.splitter.delimiter
 
     @property
     def source(self) -> dict[str, Any]:
         delimiter = None if self.delimiter == ONE_COLUMN else self.delimiter
         return {"format": "csv", "delimiter": delimiter, "header_row": self.header_row}
 
-    def rows(self, lines: Iterable[str], notices: list[Notice]) -> Iterator[list[str]]:
+    def rows(self, lines: Iterator[str], notices: list[Notice]) -> Iterator[list[str]]:
         """The lines from `start` on, as rows of the header's width.
 
         Only empty fields at a row's end may be added or left out.
@@ -60,26 +69,20 @@ class Outline:
         width = len(self.header)
         named = max((at for at, name in enumerate(self.header, 1) if name.strip()), default=width)
         n_rows, n_short, n_open_ended, first_short = 0, 0, 0, None
-        try:
-            for row in _split(lines, self.delimiter, strict=True) if width else ():
-                if len(row) != width:
-                    if width > 1 and 2 * len(row) <= width and not "".join(row).strip():
-                        continue
-                    if 0 < 2 * len(row) <= named or "".join(row[width:]).strip():
-                        raise _ragged(n_rows + 1, row, named, self.delimiter)
-                    if 0 < len(row) < named:
-                        first_short = first_short or _ragged(n_rows + 1, row, named, self.delimiter)
-                        n_short += 1
-                    row = (row + [""] * width)[:width]
-                n_rows += 1
-                n_open_ended += not row[named - 1]
-                yield row
-        except csv.Error:
-            raise Unreadable(
-                f"Row {n_rows + 1} has a quoted field that is never closed, or has text after its "
-                'closing quote. Put the whole field in quotes, and write a quote inside it as "".',
-                "bad_quotes",
-            ) from None
+        records = self.splitter.records(lines, width, self.lines_above, notices)
+        for row in grid.without_footer(records, self.skip_footer) if width else ():
+            if len(row) != width:
+                if width > 1 and 2 * len(row) <= width and not "".join(row).strip():
+                    continue
+                if 0 < 2 * len(row) <= named or "".join(row[width:]).strip():
+                    raise _ragged(n_rows + 1, row, named, self.delimiter)
+                if 0 < len(row) < named:
+                    first_short = first_short or _ragged(n_rows + 1, row, named, self.delimiter)
+                    n_short += 1
+                row = (row + [""] * width)[:width]
+            n_rows += 1
+            n_open_ended += not row[named - 1].strip()
+            yield row
         if first_short:
             # Unless the last column is often empty, a short row more likely lost a field elsewhere.
             if n_open_ended < max(2, n_rows / 10):
@@ -88,19 +91,15 @@ class Outline:
             notices.append(Notice("short_rows", message, count=n_short))
 
 
-def _split(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-
-def _top(text: bytes, delimiter: str) -> list[list[str]]:
-    stream, rows = io.BytesIO(text), []
-    for row in islice(_split(map(bytes.decode, stream), delimiter, strict=False), grid.TOP_ROWS):
+def _top(text: bytes, splitter: Splitter) -> list[list[str]]:
+    rows = []
+    for row in islice(splitter.split(map(bytes.decode, io.BytesIO(text))), grid.TOP_ROWS):
         require_few_columns(len(row))
         rows.append(row)
     return rows
 
 
-def _find_delimiter(text: bytes) -> str:
+def _find_delimiter(text: bytes, quoting: str | None) -> str:
     """The mark that splits most of the first rows into the same number of fields."""
     if _SPACED_NAMES.match(text):
         return " "
@@ -108,7 +107,8 @@ def _find_delimiter(text: bytes) -> str:
     for mark in DELIMITERS:
         if text.find(mark.encode(), 0, 1 << 20) < 0:
             continue
-        rows = [row for row in _top(text, mark) if len(row) > 1 or "".join(row).strip()]
+        top = _top(text, Splitter(mark, quoting))
+        rows = [row for row in top if len(row) > 1 or "".join(row).strip()]
         widths = [len(row) for row in rows]
         counts = Counter(width for width in widths if width > 1)
         share = max(counts.values(), default=0) / (len(widths) + 1)  # more rows weigh more
@@ -124,12 +124,12 @@ def _are_fractions(rows: list[list[str]], mark: str) -> bool:
     return all(re.fullmatch(r"-?[\d.]+(,\d+)?", mark.join(row)) for row in rows)
 
 
-def _has_row_names(text: bytes, start: int, delimiter: str, width: int) -> bool:
+def _has_row_names(text: bytes, start: int, splitter: Splitter, width: int) -> bool:
     """R's write.table begins each row with its quoted name, and gives that column no heading."""
     # With commas, one field too many is more likely a decimal comma that lacks its quotes.
-    if delimiter == "," or not (text.startswith(b'"') and text.startswith(b'"', start)):
+    if splitter.delimiter == "," or not (text.startswith(b'"') and text.startswith(b'"', start)):
         return False
-    rows = [row for row in _top(text, delimiter)[1:] if row]
+    rows = [row for row in _top(text, splitter)[1:] if row]
     is_wider = all(len(row) == width + 1 and row[-1] for row in rows)
     return is_wider and len({row[0] for row in rows}) == len(rows) > 0
 
@@ -138,6 +138,7 @@ def _ragged(number: int, row: list[str], width: int, delimiter: str) -> Unreadab
     return Unreadable(
         f"Row {number} has {len(row):,} fields, but the header has {width:,}: "
         f"{quote(delimiter.join(row))}. Put quotes around a value that holds {delimiter!r}, and "
-        "leave a missing one empty. If the file was split wrongly, set delimiter or header_row.",
+        "leave a missing one empty. If the file was split wrongly, set delimiter or header_row. "
+        "If the row is not data, set skip_rows or skip_footer.",
         "ragged_row",
     )

@@ -36,6 +36,26 @@ class ReadOptions(BaseModel):
         description="The row of a text file or sheet that names the columns, counting from 1; "
         "0 if there is none, which names them x0, x1, …. By default, the first below any title.",
     )
+    skip_rows: int | None = Field(
+        None,
+        ge=0,
+        le=1000,
+        description="The rows just below the header that are not data, such as a row of units.",
+    )
+    skip_footer: int = Field(
+        0, ge=0, le=1000, description="The last rows that are not data, such as notes."
+    )
+    encoding: str | None = Field(
+        None,
+        max_length=40,
+        description="That of a text file, such as `windows-1250`. By default, the `charset` of "
+        "its content type; else UTF-8, or that of the training file, or a guess.",
+    )
+    quoting: Literal["none", "standard"] | None = Field(
+        None,
+        description="`none`: quotes in a text file are plain characters. `standard`: they "
+        "enclose fields, even where they seem to swallow rows. By default, as the file shows.",
+    )
     sheet: str | None = Field(
         None, description="The name of the sheet to read. By default, the one that holds a table."
     )

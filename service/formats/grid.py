@@ -1,14 +1,18 @@
 """Finding the table in a text file or a sheet, below its title and between empty margins."""
 
 import re
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
+from model_core.errors import InvalidData, quote_some
 from service.formats.dialect import PiecePlace
 from service.formats.raw import Cells, RawTable, no_rows, require_distinct
+
+Row = TypeVar("Row", bound=Sequence[Any])
 
 TOP_ROWS = 60  # as many as it takes to see past a title
 UNNAMED = "Unnamed: {}"  # as pandas names them, so that a file and its re-export agree
@@ -32,8 +36,30 @@ def find_header(top: Sequence[Sequence[Any]]) -> int:
     for row in wide:
         if filled[row] >= used - {min(used)}:
             # A full row of names, under rows that were only export details or group headings.
-            return 1 + (row if _looks_like_names(top[row], top[row + 1 :]) else first)
+            first = row if _looks_like_names(top[row], top[row + 1 :]) else first
+            break
+    if _looks_like_data(top[first], top[first + 1 :]):
+        shown = quote_some(top[first], len(top[first]), 3)
+        raise InvalidData(
+            f"The first row, {shown}, looks like data and not like names. If the file has no "
+            f"header, set header_row=0, which names the columns x0, x1, …. "
+            f"If these are the names, set header_row={first + 1}.",
+            "missing_header",
+        )
     return 1 + first
+
+
+def without_footer(rows: Iterable[Row], n_rows: int) -> Iterable[Row]:
+    """All but the last `n_rows`, counted up from the last that holds something."""
+    return _held_back(rows, n_rows) if n_rows else rows
+
+
+def _held_back(rows: Iterable[Row], n_rows: int) -> Iterator[Row]:
+    waiting = deque[Row]()
+    for row in rows:
+        waiting.append(row)
+        while len(waiting) > n_rows and not all(map(is_blank, row)):
+            yield waiting.popleft()
 
 
 def to_table(
@@ -64,7 +90,7 @@ def name_columns(header: Sequence[Any], heights: Sequence[int], header_row: int)
     if not header_row:
         return {f"x{at}": at for at in range(kept[-1] + 1)}
     names = [titles[at] or UNNAMED.format(position) for position, at in enumerate(kept)]
-    require_distinct(names)
+    require_distinct(names, "Rename one; or if the file has no header, set header_row=0.")
     return dict(zip(names, kept, strict=True))
 
 
@@ -76,6 +102,20 @@ def _looks_like_names(row: Sequence[Any], below: Sequence[Sequence[Any]]) -> boo
         for at, cell in enumerate(row)
         if not is_blank(cell)
     )
+
+
+def _looks_like_data(row: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
+    """Whether it has words, and each of them is also a value of its column."""
+    if list(row[:2]) == ["0", "1"]:  # as pandas names columns
+        return False
+    others = [other for other in below if other[1:] != row[1:]]  # a repeated header is no evidence
+    recurs = (any(cell in other[at : at + 1] for other in others) for at, cell in _words(row))
+    return next(recurs, False) and all(recurs)
+
+
+def _words(row: Sequence[Any]) -> Iterator[tuple[int, str]]:
+    texts = ((at, cell) for at, cell in enumerate(row) if isinstance(cell, str) and cell.strip())
+    return ((at, text) for at, text in texts if not _NUMBER.fullmatch(text.strip()))
 
 
 def _title(cell: Any) -> str:

@@ -16,7 +16,7 @@ VALUE_BYTES = 4  # a run of equal values takes no room in the file, but each doe
 def read(body: bytes, max_bytes: int) -> RawTable:
     with reading("Parquet file"):
         require_within(_unpacked_size(body), max_bytes)
-        return frames.to_table(pl.read_parquet(BytesIO(body)), "parquet", max_bytes)
+        return frames.to_table(frames.read(pl.read_parquet, body), "parquet", max_bytes)
 
 
 def _unpacked_size(body: bytes) -> int:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from model_core.arrays import Indices
 from model_core.errors import InvalidData, quote
 from model_core.notices import Notice
+from service.formats.encodings import CodePage
 from service.formats.limits import require_few_columns, require_mostly_present
 
 # A list holds JSON's values, or a sheet's dates and times. A Series holds strings, numbers,
@@ -23,6 +24,10 @@ Cells: TypeAlias = list[Any] | pl.Series
 
 MANY_ROWS = 200  # from here on, polars repays its cost per call
 EXACT_INTEGERS = 2**53  # float64 holds every integer below this
+
+
+class Percent(float):
+    """A cell that a sheet shows as a percentage: 0.32 for 32%."""
 
 
 @dataclass(slots=True)
@@ -42,6 +47,7 @@ class RawTable:
     absent: dict[str, int] = field(default_factory=dict)  # the first record that lacks each key
     origin: Indices | None = None  # each row's position before any were dropped
     notices: Sequence[Notice] = ()  # about the file, for the reply
+    code_page: CodePage | None = None  # of a text file that was not in Unicode
     rows_before: int = 0  # of the file that this is a piece of
 
     def __len__(self) -> int:
@@ -145,6 +151,14 @@ def take(cells: Cells, rows: Indices) -> Cells:
     return [cells[row] for row in rows.tolist()] if isinstance(cells, list) else cells.gather(rows)
 
 
+def without(cells: Cells, rows: list[int]) -> Cells:
+    """With gaps in those rows."""
+    if isinstance(cells, list):
+        emptied = set(rows)
+        return [None if row in emptied else cell for row, cell in enumerate(cells)]
+    return cells.clone().scatter(rows, None)
+
+
 def as_list(cells: Cells) -> list[Any]:
     return cells if isinstance(cells, list) else spelt(cells).to_list()
 
@@ -157,7 +171,10 @@ def spelt(cells: pl.Series) -> pl.Series:
     """Typed dates as text. Python's own have no nanoseconds, and no year past 9999."""
     if not cells.dtype.is_temporal():
         return cells
-    return cells.dt.to_string("%Y-%m-%d" if cells.dtype == pl.Date else "%Y-%m-%d %H:%M:%S%.f")
+    if isinstance(cells.dtype, pl.Datetime):
+        in_utc = cells.to_physical().cast(pl.Datetime(cells.dtype.time_unit))
+        return in_utc.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+    return cells.cast(pl.String)
 
 
 def count_byte(body: bytes, byte: bytes, step: int = 1 << 16) -> int:
@@ -174,12 +191,12 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_\ufeff\u200b]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def require_distinct(names: Sequence[str]) -> None:
+def require_distinct(names: Sequence[str], remedy: str = "Rename one.") -> None:
     first: dict[str, int] = {}
     for position, name in enumerate(names, 1):
         if first.setdefault(name, position) != position:
             raise InvalidData(
-                f"Columns {first[name]} and {position} are both named {quote(name)}. Rename one.",
+                f"Columns {first[name]} and {position} are both named {quote(name)}. {remedy}",
                 "duplicate_column",
             )
 

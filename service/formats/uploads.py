@@ -1,7 +1,7 @@
 """Which format a body is in, and the way to its reader."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePosixPath
@@ -25,7 +25,8 @@ from service.formats import (
 from service.formats.compression import decompress, open_zip, peek
 from service.formats.damage import reading
 from service.formats.dialect import PiecePlace, ReadOptions
-from service.formats.raw import Payload, Upload
+from service.formats.encodings import CodePage
+from service.formats.raw import Payload, RawTable, Upload
 
 MEDIA_TYPES = {
     "application/json": "json",
@@ -56,6 +57,10 @@ _SIGNATURES = re.compile(
     rb"|(?P<arrow>ARROW1\0|\xff{4})|(?P<xls>\xd0\xcf\x11\xe0)"
 )
 _BRACKET = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*[{\[]")
+_OTHER_TEXT = re.compile(
+    rb"(?P<ARFF>(?:\xef\xbb\xbf)?(?:\s|%[^\n]*+)*+(?i:@relation)\s)"
+    rb"|(?P<LIBSVM>(?:#[^\n]*\n)*+[-+]?[\d.]+(?:[ \t]+(?:\d+|qid):[-+.\deE]+)++[ \t]*(?:[\r\n#]|$))"
+)
 _WRAPPED_JSON = re.compile(rb"(?:```|//)[^\n]*\n\s*[{\[]")  # in a code fence, or under a comment
 _WHOLE = PiecePlace()
 
@@ -67,21 +72,29 @@ class _Declared(NamedTuple):
 
 
 def decode(
-    upload: Upload, max_bytes: int, options: ReadOptions | Mapping[str, Any] | None = None
+    upload: Upload,
+    max_bytes: int,
+    options: ReadOptions | Mapping[str, Any] | None = None,
+    trained: Callable[[dict[str, Any]], CodePage | None] = lambda fields: None,
 ) -> Payload:
-    """The data in a request. Reading options in a form replace those in `options`."""
+    """The data in a request. Reading options in a form replace those in `options`.
+
+    `trained` takes a form's fields, and gives the code page of the version that the data is for.
+    """
     body, declared = decompress(upload, max_bytes), declared_type(upload.content_type)
     if declared.format != "form":
-        return _read(body, declared, max_bytes, options)
+        return _read(body, declared, max_bytes, options, lambda: trained({}))
     files, fields = multipart.read(body, declared.boundary)
     options = dict(options or {}) | fields
-    payloads = {
-        name: _read(
-            decompress(Upload(part.body), max_bytes), _declared_by(part), max_bytes, options
-        )
-        for name, part in files.items()
-    }
-    main, held_out = payloads["file"], payloads.get("validation")
+
+    def read(part: multipart.Part, trained: Callable[[], CodePage | None]) -> Payload:
+        body = decompress(Upload(part.body), max_bytes)
+        return _read(body, _declared_by(part), max_bytes, options, trained)
+
+    main, held_out = read(files["file"], lambda: trained(fields)), None
+    if "validation" in files:
+        code_page = main.data.code_page if isinstance(main.data, RawTable) else None
+        held_out = read(files["validation"], lambda: code_page)
     return Payload(main.data, held_out.data if held_out else main.validation, main.options | fields)
 
 
@@ -114,6 +127,7 @@ def _read(
     declared: _Declared,
     max_bytes: int,
     options: ReadOptions | Mapping[str, Any] | None,
+    trained: Callable[[], CodePage | None],
 ) -> Payload:
     place = (options.piece if isinstance(options, ReadOptions) else None) or _WHOLE
     match format_of(body, declared):
@@ -127,7 +141,7 @@ def _read(
         case "npy":
             return Payload(numpy_files.read_npy(body, place.rows_before))
         case "csv":
-            return Payload(delimited.read(body, declared.charset, _read_options(options)))
+            return Payload(delimited.read(body, declared.charset, _read_options(options), trained))
         case "jsonl":
             return Payload(json_lines.read(body, place))
         case "parquet":
@@ -156,6 +170,12 @@ def format_of(body: bytes, declared: _Declared) -> str:
         )
     if signature := _SIGNATURES.match(body):
         return str(signature.lastgroup)
+    if other := _OTHER_TEXT.match(body, 0, 1 << 16):
+        raise UnknownFormat(
+            f"The body is in the {other.lastgroup} format, which is not supported. "
+            "Convert it to CSV, Parquet or .npz.",
+            "unknown_format",
+        )
     if not declared.format and _WRAPPED_JSON.match(body):
         raise Unreadable(
             "The first line is a code fence or a comment, and JSON has neither. Remove it.",

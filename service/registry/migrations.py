@@ -19,6 +19,9 @@ def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
         for entry in metrics["per_class"]:
             entry |= dict.fromkeys(("auc", "average_precision", "share", "mean_probability"))
     layout = manifest["layout"]
+    layout["local_times"] = False
+    if not (encoding := report["source"].get("encoding", "utf-8")).startswith("utf"):
+        layout["code_page"] = [encoding, ""]
     mergeable, flags, gaps = (layout.pop(key, {}) for key in ("spellings", "flags", "gap_words"))
     layout["aliases"] = {
         name: spellings.aliases(levels, flags.get(name, [])) for name, levels in mergeable.items()

@@ -70,8 +70,11 @@ def _notice_headers(notices: Sequence[Notice]) -> list[Header]:
         replace(n, message=clipped(n.message), column=n.column and clipped(n.column))
         for n in notices
     ]
-    while len(json.dumps(lists := render(shown))) > NOTICE_HEADER_BYTES and len(shown) > 1:
-        shown.pop()
+    lists, n_others = render(shown), 0
+    while len(json.dumps(lists)) > NOTICE_HEADER_BYTES and len(shown) > 1:
+        last = shown.pop()
+        n_others += last.count if last.code == "more_notices" else 1
+        lists = render([*shown, Notice.of_others(n_others)])
     return [
         (f"softmax-{name}".encode(), json.dumps(items).replace("\x7f", "\\u007f").encode())
         for name, items in lists.items()

@@ -17,13 +17,12 @@ from service.cli.failures import Failure
 from service.cli.pieces import MAX_ROWS, Piece
 from service.cli.pieces.witnesses import Witnesses
 from service.columns.parsing import find_notation
-from service.formats import ReadOptions
+from service.formats import ReadOptions, encodings
 from service.formats.csv_outline import Outline
-from service.formats.delimited import find_encoding
 
 Row = list[str]
 
-CSV = "text/csv; charset=utf-8"
+AS_WRITTEN = {"encoding": "utf-8", "quoting": "standard", "skip_rows": "0", "skip_footer": "0"}
 TOP_LINES = 5000  # enough for the rows that show the delimiter and the header
 TOP_CHARACTERS = 1 << 22
 
@@ -31,17 +30,18 @@ TOP_CHARACTERS = 1 << 22
 def cut(
     file: IO[bytes], encoding: str | None, options: RowOptions, version: VersionLayout, size: int
 ) -> Iterator[Piece]:
-    if not (encoding := encoding or find_encoding(file)):
-        return  # the server says what is wrong with it
+    encoding, notices = options.encoding or encoding, list[Notice]()
+    if not encoding:
+        encoding, notices = encodings.guess(_telling_bytes(file), version.layout.code_page)
     with TemporaryFile() as waiting:
-        witnesses, n_rows, notices = Witnesses(), 0, list[Notice]()
+        witnesses, n_rows = Witnesses(), 0
         try:
             outline, rows = _read(_lines(file, encoding), options, notices)
             for batch in _batches(rows, size):
                 witnesses.add(batch, n_rows)
                 waiting.write(orjson.dumps(batch, option=orjson.OPT_APPEND_NEWLINE))
                 n_rows += len(batch)
-        except UnicodeError:
+        except (UnicodeError, LookupError):
             raise Failure(
                 f"The file cannot be read as {encoding!r}. Save it as UTF-8, or set --encoding."
             ) from None
@@ -53,7 +53,10 @@ def cut(
         )
         reading, exceptions = _as_options(found)
         header = [list(table.columns)] if outline.header_row else []
-        reading |= {"delimiter": outline.delimiter, "header_row": "2" if header else "0"}
+        reading |= AS_WRITTEN | {
+            "delimiter": outline.delimiter,
+            "header_row": "2" if header else "0",
+        }
         waiting.seek(0)
         n_rows = 0
         for batch in map(orjson.loads, waiting):
@@ -62,7 +65,7 @@ def cut(
             # Below a blank line, so that no first cell is ever taken for a format's signature.
             body = b"\n" * len(header) + _written(header + batch, outline.delimiter)
             place = {"rows_before": n_rows, "notation": exceptions}
-            yield Piece(body, CSV, len(batch), place, reading, notices + overruled)
+            yield Piece(body, "text/csv", len(batch), place, reading, notices + overruled)
             n_rows += len(batch)
 
 
@@ -71,6 +74,13 @@ def _as_options(found: dict[str, dict[str, str]]) -> tuple[dict[str, str], dict[
     usual = {option: mode(choices.values()) for option, choices in found.items() if choices}
     each = (pair for choices in found.values() for pair in choices.items())
     return usual, {name: choice for name, choice in each if choice not in usual.values()}
+
+
+def _telling_bytes(file: IO[bytes]) -> bytes:
+    """The top of the file, and the first stretch below it that is not ASCII: memory is bounded."""
+    file.seek(0)
+    blocks = iter(lambda: file.read(1 << 18) + file.readline(1 << 18), b"")
+    return next(blocks) + next((block for block in blocks if not block.isascii()), b"")
 
 
 def _lines(file: IO[bytes], encoding: str) -> Iterator[str]:

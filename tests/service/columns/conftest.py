@@ -8,20 +8,23 @@ from service.formats import ReadOptions, Upload, decode
 
 @pytest.fixture
 def raw():
-    """Raw data from the text of a file, or from anything else as JSON."""
+    """Raw data from the bytes or the text of a file, or from anything else as JSON."""
 
-    def raw(data):
-        text = data if isinstance(data, str) else json.dumps(data)
-        return decode(Upload(text.encode()), 1 << 26).data
+    def raw(data, options=None):
+        if not isinstance(data, bytes):
+            data = (data if isinstance(data, str) else json.dumps(data)).encode()
+        return decode(Upload(data), 1 << 26, options).data
 
     return raw
 
 
 @pytest.fixture
 def train(raw):
-    return lambda data, **options: read_training(
-        raw(data), ColumnOptions(**{"target": "y"} | options)
-    )
+    def train(data, **options):
+        given = ColumnOptions(**{"target": "y"} | options)
+        return read_training(raw(data, given), given)
+
+    return train
 
 
 @pytest.fixture

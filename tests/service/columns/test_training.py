@@ -235,7 +235,7 @@ def test_na_among_words_is_a_gap_only_on_evidence(train, cells, number, is_gap):
 
 
 def test_a_column_is_not_taken_for_an_id_in_silence_unless_it_is_named_like_one(train):
-    times = [f"{hour:02}:15" for hour in range(24)]
+    times = [f"{hour:02}h15-{hour}" for hour in range(24)]
     assert said(train(file_of(user_id=times, time=times))) == [("ignored_column", "time")]
 
 

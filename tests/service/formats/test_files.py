@@ -281,3 +281,23 @@ def test_a_record_merged_over_several_rows_is_not_copied():
     book["data"].merge_cells("A2:A3")
     book["data"].merge_cells("B2:B3")
     assert cells(read(saved(book.save)))["region"] == ["north", None, "south"]
+
+
+@pytest.mark.parametrize(("first", "kind"), [(2**53, int), (10**30, str)])
+def test_long_decimals_stay_exact(first, kind):
+    ids = pl.Series("id", [Decimal(first), Decimal(first + 1)], pl.Decimal(38, 0))
+    assert cells(read(saved(ids.to_frame().write_parquet))) == {
+        "id": [kind(first), kind(first + 1)]
+    }
+
+
+@pytest.mark.parametrize("file", ["decimal256.parquet", "decimal256.feather", "interval.parquet"])
+def test_a_column_that_cannot_be_read_is_named(file):
+    with pytest.raises(InvalidData, match="'odd'") as refusal:
+        read(Path(__file__).with_name(file).read_bytes())
+    assert refusal.value.code == "unsupported_column"
+
+
+def test_a_sheet_may_skip_rows_too():
+    body = saved(workbook(data=[["a", "b"], ["kg", "m"], [1, 2], [], ["Source: us"]]).save)
+    assert cells(read(body, skip_rows=1, skip_footer=2)) == {"a": [1], "b": [2]}

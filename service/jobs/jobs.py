@@ -225,7 +225,9 @@ class Jobs:
 
         request = task.request
         watch = memory.Watch(self._limits.max_train_memory, self._trainer.kill)
-        memory.require_room_for_body(task.upload.size, watch.allowed)
+        memory.require_room_for_body(
+            task.upload.size, watch.allowed, next(task.upload.chunks(), b"")
+        )
         limits = self._limits.model_copy(update={"max_train_memory": watch.allowed})
         with task.lock:
             if task.job.done or self._stopping.is_set():
@@ -293,6 +295,8 @@ class Jobs:
     def _keep_beating(self) -> None:
         while not self._stopping.wait(BEAT_SECONDS):
             for task in (self._tasks | self._unsaved).values():
+                if task.job.done and task.job.id not in self._unsaved:
+                    continue  # its last record is being written, and may be slow
                 queued = task.job.state == "queued"
                 if queued and time.monotonic() < task.saved + QUEUED_BEAT_SECONDS:
                     continue

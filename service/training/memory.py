@@ -17,7 +17,9 @@ CONTAINERS = (
 )
 MOST_RESERVE = 256 * MIB  # left for the server to grow into; a tenth of a smaller total
 OVERHEAD = 32 * MIB  # of even the smallest fit, in threads and buffers
-LEAST_PER_BYTE = 1.5  # of a body: an array of doubles, and its copy in single precision
+# The least memory for each byte of a body. Doubles are copied in single precision; text is decoded,
+# split and parsed.
+PER_BYTE, PER_BYTE_OF_TEXT = 1.5, 3
 WATCH_SECONDS = 0.01
 
 
@@ -26,8 +28,9 @@ def available_memory() -> int:
     return max(_spare(), OVERHEAD)
 
 
-def require_room_for_body(n_bytes: int, allowed: int) -> None:
-    if LEAST_PER_BYTE * n_bytes > allowed:
+def require_room_for_body(n_bytes: int, allowed: int, start: bytes = b"") -> None:
+    is_text = start and b"\0" not in start  # every binary format has one in its header
+    if (PER_BYTE_OF_TEXT if is_text else PER_BYTE) * n_bytes > allowed:
         raise _too_large(allowed)
 
 

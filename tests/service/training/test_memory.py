@@ -1,11 +1,13 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from model_core.errors import TooLarge
 from service.limits import MIB
 from service.training import memory
+from tests.support.calls import npy
 
 
 @pytest.fixture
@@ -42,3 +44,9 @@ def test_a_trainer_is_stopped_when_another_takes_what_was_spare(system):
         watch.begin(trainer.pid, n_held=100 * MIB)
         with pytest.raises(TooLarge), watch:
             trainer.wait()
+
+
+def test_text_needs_more_room_than_an_array_of_its_size():
+    memory.require_room_for_body(50, 100, npy(np.ones((2, 2))))
+    with pytest.raises(TooLarge):
+        memory.require_room_for_body(50, 100, b"x,y\n1,a\n")

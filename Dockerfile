@@ -10,14 +10,21 @@ COPY model_core/ model_core/
 COPY service/ service/
 # With --build-arg EXTRAS=s3, the image can keep its models in a bucket.
 ARG EXTRAS=""
+# With --build-arg EMBEDDER=Xenova/all-MiniLM-L6-v2, it holds that embedder and needs no network.
+ARG EMBEDDER=""
 RUN /opt/softmax/bin/pip install --no-cache-dir --constraint requirements/dev.txt \
-        ".${EXTRAS:+[$EXTRAS]}" \
+        ".${EXTRAS:+[$EXTRAS]}" ${EMBEDDER:+".[embed]"} \
     && /opt/softmax/bin/pip uninstall --yes pip
+RUN [ -z "$EMBEDDER" ] || /opt/softmax/bin/python -c "import shutil, service.embedding as e; \
+shutil.copytree(e.find_source('$EMBEDDER').folder, '/opt/softmax/embedders/$EMBEDDER', \
+copy_function=shutil.copyfile)"
 
 FROM ${BASE}
 RUN useradd --uid 10001 --no-create-home softmax && install -d -o softmax -g softmax /models
 COPY --from=build /opt/softmax /opt/softmax
 ENV PATH=/opt/softmax/bin:$PATH SOFTMAX_MODELS_DIR=/models SOFTMAX_HOST=0.0.0.0
+ARG EMBEDDER=""
+ENV SOFTMAX_EMBEDDER=${EMBEDDER:+/opt/softmax/embedders/$EMBEDDER}
 USER 10001
 VOLUME /models
 EXPOSE 8000

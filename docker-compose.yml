@@ -1,6 +1,9 @@
 services:
   softmax:
-    build: .
+    build:
+      context: .
+      args:
+        EMBEDDER: ${SOFTMAX_EMBEDDER:-}
     image: softmax-service
     ports:
       - "127.0.0.1:8000:8000"

@@ -29,7 +29,9 @@ from service.registry.report import TrainingReport
 from service.registry.store import Store
 
 MANIFEST, ARRAYS, ROWS = "manifest.json", "theta.npz", "rows.zip"
-EMBEDDERS = ".embedders"  # their files, by checksum, which all the versions share
+# An embedder's files are shared by all versions. No model can have this name, yet a backup of
+# `*/[0-9]*` takes them as it takes the versions.
+EMBEDDER_FILE = "_embedders/256/{checksum}"
 OBJECTS_PER_TEXT = 4  # parsed JSON takes about this many times the bytes of its text
 
 
@@ -165,7 +167,8 @@ def write_files(store: Store, name: str, number: int, draft: Draft) -> None:
     if draft.rows:  # a whole copy, so that no version depends on another
         files[f"{name}/{number}/{ROWS}"] = draft.rows.packed
     for checksum, data in (draft.embedder.files if draft.embedder else {}).items():
-        if store.read(key := f"{EMBEDDERS}/{checksum}") != data:  # which also mends a damaged one
+        key = EMBEDDER_FILE.format(checksum=checksum)
+        if store.read(key) != data:  # so a damaged one is mended
             files[key] = data
     try:
         for key, data in files.items():
@@ -185,7 +188,7 @@ def read_files(store: Store, state: ModelState, number: int) -> Files:
         return Files(state.name, number, manifest, arrays)
     recipe, files = Recipe(**fields["embedder"]), {}
     for checksum in recipe.network, recipe.tokenizer:
-        files[checksum] = store.read(key := f"{EMBEDDERS}/{checksum}") or b""
+        files[checksum] = store.read(key := EMBEDDER_FILE.format(checksum=checksum)) or b""
         _verify(state, number, key, files[checksum], checksum)
     return Files(state.name, number, manifest, arrays, Pretrained(recipe, files).shared())
 

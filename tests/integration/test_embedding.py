@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import sys
 
@@ -48,14 +47,17 @@ def test_versions_share_the_files_and_can_be_compared(embedding, name):
     report = ok(embedding.client.post("/train", files=files, params=options))
     assert (report["live"], report["embeddings"]) == (False, [])
     assert report["comparison"]["live_metrics"]["accuracy"] > 0.95
-    assert len(list((embedding.models_dir / ".embedders").iterdir())) == 2
+    assert len(list(embedding.models_dir.glob("_embedders/*/*"))) == 2
 
 
-def test_a_version_needs_only_the_store(embedding, start_server, tmp_path):
-    store = shutil.copytree(embedding.models_dir, tmp_path / "models")
+def test_a_version_needs_only_a_backup(embedding, start_server, tmp_path):
+    (store := tmp_path / "models").mkdir()
+    backup = f"tar cf - */log */[0-9]* | tar xf - -C '{store}'"
+    subprocess.run(backup, shell=True, check=True, cwd=embedding.models_dir)
     offline = load(store, "tickets").predict_proba([{"text": text} for text in NEW_TEXTS])
     assert_allclose(offline, embedding.answers, atol=1e-9)
     other = start_server(embedder=write_embedder(tmp_path / "other", seed=1)).client
+    assert all(m["model"] != "_embedders" for m in ok(other.get("/models"))["models"])
     assert train(other, "more", FEW, **OPTIONS)["embeddings"][0]["embedder"] == "other"
     assert_allclose(probabilities(other, "tickets", csv(NEW_TEXTS)), embedding.answers, atol=1e-9)
 
@@ -63,7 +65,7 @@ def test_a_version_needs_only_the_store(embedding, start_server, tmp_path):
 def test_a_damaged_file_is_refused_and_the_next_training_mends_it(embedding, name):
     client = embedding.client
     train(client, name, FEW, promote=False, **OPTIONS)
-    next((embedding.models_dir / ".embedders").iterdir()).write_bytes(b"?")
+    next(embedding.models_dir.glob("_embedders/*/*")).write_bytes(b"?")
     promote = f"/models/{name}/promote", {"version": 1}
     assert refusal(post(client, *promote), 409)["code"] == "damaged_version"
     train(client, name, FEW, promote=False, **OPTIONS)

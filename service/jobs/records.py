@@ -22,11 +22,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self, TypeAlias, cast
 
 from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import from_json
 
 from model_core.errors import InvalidData, SoftmaxError, quote
+from model_core.export.state import FORMAT
 from model_core.reports import Progress
 from service.errors import Conflict, NotFound, Unavailable
 from service.registry import Registry, VersionReport
+from service.registry.migrations import job_from_format_1
 from service.registry.report import Standing
 
 SILENCE_SECONDS = 15.0  # with no heartbeat for this long, a job's owner counts as dead
@@ -90,6 +93,7 @@ class Job(JobSummary):
 
 
 class Record(BaseModel):
+    format: int = FORMAT
     job: Job
     heartbeat: datetime
     machine: str
@@ -236,8 +240,9 @@ class Records:
 
     def _read(self, job_id: str) -> Record | None:
         if _is_id(job_id) and (data := self._store.read(f".jobs/{job_id}")):
-            with suppress(ValidationError):  # records are not synced, so a power cut may cut one
-                return Record.model_validate_json(data)
+            with suppress(ValueError):  # records are not synced, so a power cut may cut one
+                fields = from_json(data)
+                return Record(**fields if "format" in fields else job_from_format_1(fields))
         return None
 
     def _ids(self) -> list[str]:

@@ -1,5 +1,6 @@
 import json
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from service.jobs.records import Claim, Records, refusal
 from service.limits import MIB
 from service.registry import Registry
 from service.registry.store import DiskStore
+from tests.service.registry.test_formats import assert_still_says
 from tests.support.drafts import draft
 
 
@@ -64,6 +66,15 @@ def test_a_key_is_held_by_one_job_and_its_request_until_that_fails(records):
     records.save(first.end(refusal("interrupted")), claim)
     assert records.add(second, records.look_up("m", "key", "another body"))
     assert records.look_up("m", "key", "another body") == second
+
+
+def test_a_record_of_format_1_opens_whole(registry, records):
+    stored = (Path(__file__).parent / "format_1.json").read_bytes()
+    recorded = json.loads(stored)["job"]
+    registry.store.put(f".jobs/{recorded['id']}", stored)
+    job = records.get(recorded["id"])
+    assert_still_says(job.model_dump(mode="json", by_alias=True), recorded, "job")
+    assert records.newest(1) == [job.summary()]
 
 
 def test_a_list_does_not_read_the_reports(registry, records, job):

@@ -16,7 +16,7 @@ from service.columns.parsing import find_notation, parse
 from service.columns.reader import Reader
 from service.columns.roles import ColumnOptions
 from service.formats import RawMatrix, RawTable, ReadOptions
-from service.formats.raw import Cells, as_list, pack, take
+from service.formats.raw import Cells, Percent, as_list, pack, take
 
 _OTHER_MARK = str.maketrans(".,", ",.")
 _DAY_AND_MONTH = re.compile(r"^(\s*)(\d\d?)([-/.] ?)(\d\d?)(?=[-/.])")
@@ -75,6 +75,8 @@ def _join_tables(
     stored: RawTable, new: RawTable, layout: Layout, classes: list[Label], options: ColumnOptions
 ) -> Joined:
     (stored, _), (new, notices) = strays.only_examples(stored), strays.only_examples(new)
+    if new.written and options.skip_rows is None:
+        strays.refuse_more_headers(new)
     theirs = {key: name for name, key in names.match(stored.columns, new.columns).items()}
     new = replace(new, columns={theirs.get(k, k): c for k, c in new.columns.items()}, absent={})
     target = labelled.find_target(stored, options.target)
@@ -131,6 +133,11 @@ def _in_stored_notation(
             continue
         if given not in (None, wanted):
             columns[name] = _rewritten(columns[name], name, given, wanted)
+        if layout.units.get(name) == "%":  # the store cannot tell a sheet's 32% from 0.32
+            listed = as_list(columns[name])
+            columns[name] = [
+                cells.read_number(c, unit="%") if type(c) is Percent else c for c in listed
+            ]
         if is_number and _is_text(stored.columns[name]) and name not in layout.units:
             spelt = [_number_as_text(cell, wanted or ".") for cell in as_list(columns[name])]
             wanted = wanted or ("." if spelt != as_list(columns[name]) else None)

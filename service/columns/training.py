@@ -1,6 +1,6 @@
 """From labelled raw data to a dataset, and the layout that reads later rows the same way."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -44,8 +44,12 @@ class TrainingData:
 
 
 def read_training(
-    data: RawTable | RawMatrix, options: ColumnOptions, split: str = "auto"
+    data: RawTable | RawMatrix,
+    options: ColumnOptions,
+    split: str = "auto",
+    units: Mapping[str, str] = {},
 ) -> TrainingData:
+    """`units` replace those that the columns show; "" is none."""
     if isinstance(data, RawMatrix):
         labelled.refuse_weight_column(options.weight)
         if options.id is not None:
@@ -75,7 +79,9 @@ def read_training(
     if isinstance(data, RawMatrix):
         inputs, layout, findings = _read_matrix(data, rows, options, notices)
     else:
-        inputs, layout, findings = _read_table(reader, {target, weight}, options, notices)
+        inputs, layout, findings = _read_table(
+            reader, {target, weight}, options, notices, units=units
+        )
         layout.target, layout.weight = target, weight or None
     weights = reader.weights(weight, layout) if weight else np.ones(len(rows))
     inputs.origin, aside = table.origin, None
@@ -128,6 +134,7 @@ def _read_table(
     options: ColumnOptions,
     notices: list[Notice],
     default: ColumnType | None = None,
+    units: Mapping[str, str] = {},
 ) -> tuple[Table, Layout, dict[str, Finding]]:
     findings = _find_types(reader, reserved, options, default)
     used = {name: f for name, f in findings.items() if f.type != "ignored"}
@@ -141,7 +148,7 @@ def _read_table(
         )
     layout = Layout(
         columns=[Column(n, f.type, f.width) for n, f in used.items() if f.type != "ignored"],
-        units={name: f.unit for name, f in used.items() if f.unit},
+        units={name: unit for name, f in used.items() if (unit := units.get(name, f.unit))},
         delimiter=reader.table.source.get("delimiter"),
         gaps=options.gaps,
         code_page=reader.table.code_page,

@@ -38,10 +38,16 @@ def extend(parent: Parent, new: RawTable | RawMatrix, asked: TrainRequest) -> Ex
         request = request.model_copy(update={"ignore": [*request.ignore, *left_out]})
 
     kept = {c.name: c.type for c in layout.columns} if isinstance(stored, RawTable) else {}
-    reading: dict[str, Any] = {"decimal": None, "date_order": None, "types": kept | request.types}
+    reading: dict[str, Any] = {
+        "decimal": None,
+        "date_order": None,
+        "skip_rows": 0,
+        "types": kept | request.types,
+    }
     options = request.model_copy(update=reading | joined.notation)
+    units = {name: layout.units.get(name, "") for name in kept}  # callers rely on them
     try:
-        data = read_training(joined.data, options, request.split)
+        data = read_training(joined.data, options, request.split, units)
     except InvalidData as error:
         if error.row is None:
             raise

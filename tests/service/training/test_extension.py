@@ -5,6 +5,7 @@ import json
 from datetime import date
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
@@ -107,6 +108,26 @@ def test_a_gap_stays_one_however_each_part_writes_it(gaps):
         part.loc[[1, 2], "plan"] = part.loc[3, "amount"] = part.loc[4, "y"] = None
     old, new = (csv(part, na_rep=gap) for part, gap in zip(parts, gaps, strict=True))
     assert_same_model(train(new, train(old, id="key")), train(pd.concat(parts), id="key"))
+
+
+@pytest.mark.parametrize("sheet_is_first", [True, False])
+def test_percentages_keep_their_scale_between_sheets_and_text(sheet_is_first):
+    def sheet(frame):
+        book = openpyxl.load_workbook(io.BytesIO(xlsx(frame.assign(amount=frame.amount / 100))))
+        for cell in book.active["B"][1:]:
+            cell.number_format = "0.000%"
+        book.save(file := io.BytesIO())
+        return file.getvalue()
+
+    def text(frame):
+        return csv(frame.assign(amount=[f"{amount}%" for amount in frame.amount]))
+
+    parts = [tickets(40, start) for start in (0, 40, 80)]
+    first, other = (sheet, text) if sheet_is_first else (text, sheet)
+    last = train(other(parts[2]), train(other(parts[1]), train(first(parts[0]), id="key")))
+    whole = train(first(pd.concat(parts)), id="key")
+    assert_same_model(last, whole)
+    assert last.interface.layout.units == whole.interface.layout.units != {}
 
 
 def test_a_correction_takes_the_place_of_its_row_and_an_empty_label_withdraws_it():

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeAlias, get_args
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import NDArray
 
 from model_core.arrays import Matrix, Vector
 from model_core.errors import InvalidData, did_you_mean, quote, quote_some
@@ -64,7 +65,9 @@ def table_of(frame: Frame, schema: Schema) -> Table:
             case "category":
                 table.categories[name] = _categories(frame.get_column(name))
             case "date":
-                table.dates[name] = _days(frame.get_column(name))
+                table.dates[name], ahead = _dates(frame.get_column(name))
+                if ahead.any():
+                    table.offsets[name] = ahead
             case "text":
                 table.texts[name] = list(map(_spelt, frame.get_column(name).to_list()))
     return table
@@ -90,7 +93,7 @@ def _type_of(series: Series) -> ColumnType:
     kinds: dict[ColumnType, Any] = {
         "category": (),  # for a column of gaps
         "number": Real | Decimal | np.bool_,
-        "date": date,
+        "date": date | time,
         "vector": list | tuple | np.ndarray,
     }
     for kind, classes in kinds.items():
@@ -152,18 +155,36 @@ def _categories(series: Series) -> Categories:
     return Categories(np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells)), [*levels])
 
 
-def _days(series: Series) -> Vector:
-    if getattr(series.dtype, "time_zone", None):
-        series = series.dt.replace_time_zone(None)
-    times = series.to_numpy()
-    if times.dtype.kind != "M":
-        cells = [None if is_gap(cell) else cell for cell in times.tolist()]
-        if not all(cell is None or isinstance(cell, date) for cell in cells):
+def _dates(series: Series) -> tuple[Vector, Vector]:
+    """Days since 1970 in UTC, and the days by which each row's own zone is ahead of that."""
+    if not isinstance(series.dtype, nw.Datetime | nw.Date):
+        try:
+            local, ahead = zip(*map(_local_time, series.to_list()), strict=True)
+        except TypeError:
             message = f"Column {quote(series.name)} must hold dates. Use to_datetime on it."
-            raise InvalidData(message, "not_a_date")
-        times = np.array(cells, "datetime64[us]")
-    days: Vector = (times - np.datetime64(0, "D")) / _DAY
-    return days
+            raise InvalidData(message, "not_a_date") from None
+        return _days(np.array(local, "datetime64[us]")) - ahead, np.array(ahead)
+    if not getattr(series.dtype, "time_zone", None):
+        return _days(series.to_numpy()), np.zeros(0)
+    in_utc, as_written = (
+        _days(times.dt.replace_time_zone(None).to_numpy())
+        for times in (series.dt.convert_time_zone("UTC"), series)
+    )
+    return in_utc, np.nan_to_num(as_written - in_utc)
+
+
+def _local_time(cell: Any) -> tuple[date | None, float]:
+    if is_gap(cell):
+        return None, 0
+    if isinstance(cell, time):
+        cell = datetime.combine(date(1970, 1, 1), cell)
+    if isinstance(cell, datetime):
+        return cell.replace(tzinfo=None), (cell.utcoffset() or timedelta()) / timedelta(days=1)
+    return datetime.combine(cell, time()), 0
+
+
+def _days(times: NDArray[np.datetime64]) -> Vector:
+    return np.asarray((times - np.datetime64(0, "D")) / _DAY)
 
 
 def _spelt(cell: Any) -> str:

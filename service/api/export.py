@@ -3,11 +3,14 @@
 import json
 from importlib.util import find_spec
 
+import numpy as np
+
+from model_core.table import Column
 from service.api.models import named_version
 from service.api.parameters import Options
-from service.columns import cells, spellings
+from service.columns import Layout, cells, gaps, parse
 from service.errors import Conflict
-from service.formats import Upload
+from service.formats import RawTable, ReadOptions, Upload
 from service.registry import Version
 from service.server.exchange import Reply
 from service.server.query import from_query
@@ -33,6 +36,9 @@ def get_onnx(upload: Upload, call: Call, place: Place) -> Reply:
         raise Conflict(message, "extra_missing")
     from model_core.export.onnx import to_onnx
 
+    numbers_for_gaps = (
+        pair for pair in version.layout.gaps.items() if pair[0] in model.schema.spans
+    )
     about = {"model": version.name, "version": str(version.number)}
     file = to_onnx(
         model.schema,
@@ -40,6 +46,7 @@ def get_onnx(upload: Upload, call: Call, place: Place) -> Reply:
         model.weights,
         positions=version.layout.positions,
         spellings=_spellings(version),
+        gaps={name: gaps.as_numbers(words) for name, words in numbers_for_gaps},
         metadata=about | {"classes": json.dumps(model.classes)},
     )
     return file_reply(version, file, ONNX)
@@ -47,20 +54,28 @@ def get_onnx(upload: Upload, call: Call, place: Place) -> Reply:
 
 def _spellings(version: Version) -> dict[str, dict[str, str]]:
     """ONNX can only look a string up, so it gets what the reader makes of the likely ones."""
-    found = {}
+    found, layout = {}, version.layout
     for encoder, _ in version.model.encoders.parts:
-        for column, learnt in encoder.inputs().items():
-            if "levels" not in learnt:
-                continue
-            aliases, texts = version.layout.aliases.get(column, {}), set(cells.NEVER_VALUES)
-            texts |= {text for text, level in aliases.items() if not level}
-            if len(learnt["levels"]) <= RESPELT_LEVELS:
-                for text in (*learnt["levels"], *aliases):
-                    texts |= {text, text.lower(), text.upper(), text.title(), text.capitalize()}
-                    texts |= {f"{text}.0"} if text.lstrip("-").isdecimal() else set()
-                texts |= {padded for text in texts for padded in (f" {text}", f"{text} ")}
-            found[column] = {
-                text: spellings.respell(cells.read_level(text) or "", aliases)
-                for text in sorted(texts)
-            }
+        for name, learnt in encoder.inputs().items():
+            if "levels" in learnt:
+                found[name] = _as_read(_likely(learnt["levels"], layout, name), layout, name)
     return found
+
+
+def _likely(levels: list[str], layout: Layout, name: str) -> list[str]:
+    aliases = layout.aliases.get(name, {})
+    texts = {*cells.NEVER_VALUES, *layout.gaps.get(name, ())}
+    texts |= {text for text, level in aliases.items() if not level}
+    if len(levels) <= RESPELT_LEVELS:
+        for text in (*levels, *aliases):
+            texts |= {text, text.lower(), text.upper(), text.title(), text.capitalize()}
+        texts |= {f"{text}.0" for text in texts if text.lstrip("-").isdecimal()}
+        texts |= {padded for text in texts for padded in (f" {text}", f"{text} ")}
+    return sorted(texts)
+
+
+def _as_read(texts: list[str], layout: Layout, name: str) -> dict[str, str]:
+    alone = Layout(columns=[Column(name, "category")], aliases=layout.aliases, gaps=layout.gaps)
+    table = parse(RawTable({name: texts}), alone, ReadOptions(), absent="error", model="")
+    read = table.categories[name]
+    return dict(zip(texts, np.array([*read.levels, ""], object)[read.codes], strict=True))

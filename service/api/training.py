@@ -1,10 +1,14 @@
 """`/train`, and the jobs that it starts."""
 
+import asyncio
+import re
+from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import Query
+from fastapi import Header, Query
 from pydantic import BaseModel
 
+from model_core.errors import SoftmaxError
 from service.api import examples
 from service.formats import MEDIA_TYPES, MatrixData, RowsData, Upload, body_options
 from service.jobs import Job, JobSummary, Spool
@@ -19,6 +23,7 @@ from service.training.request import TrainRequest
 
 router = Router("Train")
 
+LONGEST_WAIT = 30  # seconds
 SHAPES = MatrixData, RowsData
 VALIDATION = {
     "anyOf": [object_of(data) for data in SHAPES],
@@ -85,8 +90,14 @@ async def list_jobs(
 
 
 @router.get("/jobs/{job}")
-async def get_job(job: str, services: Running) -> Job:
-    """A job's state and progress, then its result or its error."""
+async def get_job(job: str, services: Running, prefer: Annotated[str, Header()] = "") -> Job:
+    """A job's state and progress, then its result or its error.
+
+    With `Prefer: wait=5`, the answer comes as soon as the job ends, or else after those seconds.
+    """
+    if patience := re.search(r"\bwait=([0-9]{1,9})", prefer):
+        with suppress(TimeoutError, SoftmaxError):
+            await asyncio.wait_for(services.jobs.wait(job), min(int(patience[1]), LONGEST_WAIT))
     return await services.jobs.get(job)
 
 

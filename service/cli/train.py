@@ -141,7 +141,7 @@ def _train_on_server(
         data = stack.enter_context(opened(file, encoding))
         held_out = stack.enter_context(opened(validation, encoding)) if validation else None
         with _status("Sending the data") as show:
-            return follow(service, submit(service, data, held_out, query), show)
+            return follow(service, submit(service, data, held_out, query)["id"], show)
 
 
 @contextmanager

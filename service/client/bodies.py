@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -22,8 +23,23 @@ from service.server.replies import write_npy
 Data: TypeAlias = Any
 Rows: TypeAlias = pl.DataFrame | NDArray[Any] | list[Mapping[str, Any]] | Path | bytes
 
+FEW_ROWS = 30
+
 # What may be given beside the rows, and the option that names it once it is a column.
 ROLES = {"y": "target", "sample_weight": "weight"}
+
+
+def rows_to_score(data: Data) -> Rows:
+    """A few rows of a frame are several times as quick as records, on both sides.
+
+    A frame of numbers alone keeps its order, for a model that takes them by position.
+    """
+    if _is_pandas(data) and 0 < len(data) <= FEW_ROWS:
+        cells = data.to_numpy(object).tolist()
+        if any(isinstance(cell, str) for cell in cells[0]):
+            require_distinct(names := list(map(str, data.columns)))
+            return [dict(zip(names, row, strict=True)) for row in cells]
+    return rows_of(data)
 
 
 def rows_of(data: Data) -> Rows:
@@ -35,7 +51,7 @@ def rows_of(data: Data) -> Rows:
         return [data]
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
         return list(data)
-    if hasattr(data, "iloc") and data.ndim == 2:  # polars would need pyarrow for it
+    if _is_pandas(data):  # polars would need pyarrow for it
         require_distinct(names := list(map(str, data.columns)))
         return pl.DataFrame(map(_from_pandas, names, (column for _, column in data.items())))
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc"):
@@ -84,8 +100,20 @@ def categories_in(data: Data) -> list[str]:
     """The columns that a frame declares to be categories, which no format tells the server."""
     if isinstance(data, pl.DataFrame):
         return [name for name, dtype in data.schema.items() if dtype in (pl.Categorical, pl.Enum)]
-    dtypes = data.dtypes.items() if hasattr(data, "iloc") and data.ndim == 2 else ()
+    dtypes = data.dtypes.items() if _is_pandas(data) else ()
     return [str(name) for name, dtype in dtypes if dtype.name == "category"]
+
+
+def size_of(rows: pl.DataFrame | NDArray[Any] | list[Mapping[str, Any]]) -> float:
+    """About how many bytes they take to send."""
+    if isinstance(rows, list):
+        some = rows[:: len(rows) // 10 + 1]
+        return len(_written(some, {})[0]) * len(rows) / len(some)
+    return rows.estimated_size() if isinstance(rows, pl.DataFrame) else rows.nbytes
+
+
+def _is_pandas(data: Data) -> bool:
+    return hasattr(data, "iloc") and data.ndim == 2
 
 
 def _written(rows: Rows, beside: dict[str, pl.Series]) -> tuple[bytes, str]:
@@ -118,6 +146,9 @@ def _matrix(data: Data) -> NDArray[Any]:
         ) from None
     if not matrix.size:
         raise no_rows()
+    if matrix.ndim != 2:
+        message = f"X has shape {matrix.shape}, and must have two dimensions."
+        raise InvalidData(f"{message} Give a single row as [[…]].", "wrong_shape")
     return matrix
 
 
@@ -176,6 +207,8 @@ def _python(cell: Any) -> Any:
 def _plain(cell: Any) -> Any:
     if type(cell).__name__ in ("NAType", "NaTType"):  # the gaps of pandas
         return None
+    if isinstance(cell, timedelta):
+        return cell / timedelta(days=1)  # as the server reads a frame's
     if isinstance(cell, np.ndarray | np.number | np.bool_):
         return cell.tolist()
     return dict(cell) if isinstance(cell, Mapping) else str(cell)

@@ -76,11 +76,10 @@ class Client(Queries):
     def wait(self, job: JobSummary | str, *, progress: Progress = True) -> VersionReport:
         """A job's report, or its error. `progress` may be a function that takes a line of text."""
         with showing(progress) as show:
-            state = self._service.call("GET", _path_of(job))
-            return VersionReport.model_validate(follow(self._service, state, show))
+            return VersionReport.model_validate(follow(self._service, _id_of(job), show))
 
     def job(self, job: JobSummary | str) -> Job:
-        return Job.model_validate(self._service.call("GET", _path_of(job)))
+        return Job.model_validate(self._service.call("GET", path_of("jobs", _id_of(job))))
 
     def jobs(self, **options: Any) -> list[JobSummary]:
         """The newest first."""
@@ -88,7 +87,7 @@ class Client(Queries):
         return list(map(JobSummary.model_validate, reply["jobs"]))
 
     def cancel(self, job: JobSummary | str) -> Job:
-        return Job.model_validate(self._service.call("DELETE", _path_of(job)))
+        return Job.model_validate(self._service.call("DELETE", path_of("jobs", _id_of(job))))
 
     def inspect(
         self, data: Data, y: Any = None, sample_weight: Any = None, **options: Any
@@ -154,5 +153,5 @@ def _with_types(data: Data, options: dict[str, Any]) -> Query:
     return query | query_of({"types": declared + given})
 
 
-def _path_of(job: JobSummary | str) -> str:
-    return path_of("jobs", job if isinstance(job, str) else job.id)
+def _id_of(job: JobSummary | str) -> str:
+    return job if isinstance(job, str) else job.id

@@ -2,7 +2,9 @@
 
 import random
 import time
+from functools import lru_cache, partial
 from typing import Any, Protocol
+from urllib.parse import urlencode
 
 import httpx
 import orjson
@@ -52,23 +54,22 @@ class Connection(Service):
         if key and not (key := key.strip()).isprintable():  # httpx would quote it in its error
             raise InvalidData("The key has a line break or a control code in it.", "bad_connection")
         self._retries = retries
-        self._http = httpx.Client(
-            base_url=address,
-            headers={b"authorization": f"Bearer {key}".encode()} if key else {},
-            timeout=httpx.Timeout(
-                timeout, connect=min(timeout or CONNECT_SECONDS, CONNECT_SECONDS)
-            ),
-            trust_env=address.host not in LOCAL_HOSTS,  # a proxy's localhost is not ours
-        )
+        self._address = str(address.copy_with(userinfo=b"")).rstrip("/")
+        self._url = lru_cache(partial(_url, str(address).rstrip("/")))
+        self._headers = {"authorization": f"Bearer {key}".encode()} if key else {}
+        to_connect = min(timeout or CONNECT_SECONDS, CONNECT_SECONDS)
+        self._timeouts = {"timeout": httpx.Timeout(timeout, connect=to_connect).as_dict()}
+        # A proxy's localhost is not ours.
+        self._http = httpx.Client(trust_env=address.host not in LOCAL_HOSTS)
 
     def __str__(self) -> str:
-        return str(self._http.base_url.copy_with(userinfo=b"")).rstrip("/")
+        return self._address
 
     def close(self) -> None:
         self._http.close()
 
     def send(self, method: str, path: str, **request: Any) -> httpx.Response:
-        built, attempt = self._http.build_request(method, path, **request), 0
+        built, attempt = self._built(method, path, **request), 0
         # Only /train and the routes under /models and /jobs change anything.
         is_repeatable = (
             method == "GET"
@@ -98,6 +99,14 @@ class Connection(Service):
             # Callers who were refused together must not come back together.
             time.sleep(min(pause, LONGEST_PAUSE) * random.uniform(1, 1.25))
 
+    def _built(
+        self, method: str, path: str, params: Any = (), headers: Any = (), **body: Any
+    ) -> httpx.Request:
+        """httpx's own merging of addresses, headers and cookies would outlast a prediction."""
+        url = self._url(path, urlencode(params, doseq=True))
+        headers = {**self._headers, **dict(headers)}
+        return httpx.Request(method, url, headers=headers, extensions=self._timeouts, **body)
+
     def _silence(self, error: httpx.RequestError) -> Unavailable:
         return Unavailable(
             f"There is no answer from {self} ({str(error) or type(error).__name__}). "
@@ -112,6 +121,13 @@ class Connection(Service):
             return self.stranger(response)
         other = Unavailable if response.is_server_error else SoftmaxError
         return KINDS.get(response.status_code, other)(*fields)
+
+
+def _url(base: str, path: str, query: str) -> httpx.URL:
+    try:
+        return httpx.URL(f"{base}{path}?{query}" if query else base + path)
+    except httpx.InvalidURL as error:
+        raise InvalidData(f"The options cannot be sent: {error}.", "invalid_option") from None
 
 
 def version_path(service: Service, model: str, version: int | str | None) -> str:

@@ -6,15 +6,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from model_core.errors import SoftmaxError
-from service.client.addresses import Query
+from service.client.addresses import Query, path_of
 from service.client.source import Source
 from service.errors import Unavailable
 
 if TYPE_CHECKING:
     from service.client.connection import Service
 
-POLL_SECONDS = 0.01, 0.5  # at least, and at most
-POLL_SHARE = 0.05  # of the time waited so far
+LEAST_PAUSE = 0.1  # seconds between polls, should something on the way ignore `Prefer`
 
 
 def submit(
@@ -33,15 +32,18 @@ def submit(
     return service.call("POST", "/train", params=query | {"wait": ["false"]}, **body)
 
 
-def follow(service: "Service", job: dict[str, Any], show: Callable[[str], None]) -> Any:
-    """The job's report. An interrupt cancels the job, unless it has just finished."""
-    path, started, (least, most) = f"/jobs/{job['id']}", time.monotonic(), POLL_SECONDS
+def follow(service: "Service", job_id: str, show: Callable[[str], None]) -> Any:
+    """The job's report. An interrupt cancels the job."""
+    path = path_of("jobs", job_id)
     try:
-        while job["state"] in ("queued", "running"):
+        while True:
+            next_poll = time.monotonic() + LEAST_PAUSE
+            job = service.call("GET", path, headers={"prefer": "wait=1"})
+            if job["state"] not in ("queued", "running"):
+                break
             is_queued = job["state"] == "queued"
             show("Waiting for another job" if is_queued else stage_of(job["progress"]))
-            time.sleep(min(max(POLL_SHARE * (time.monotonic() - started), least), most))
-            job = service.call("GET", path)
+            time.sleep(max(next_poll - time.monotonic(), 0))
     except KeyboardInterrupt:
         service.call("DELETE", path)
         raise KeyboardInterrupt("The job was cancelled, and stored nothing.") from None

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import httpx
 import numpy as np
 import orjson
-import polars as pl
 from pydantic import BaseModel
 
 from model_core.notices import joined, notices_in, render
@@ -102,7 +101,7 @@ class Queries:
     def _by_row(self, route: str, data: Data, options: dict[str, Any]) -> Any:
         """Long data goes in pieces, whose answers are joined into those of one request."""
         replies: list[dict[str, Any]] = []
-        for rows_before, rows in _pieces(bodies.rows_of(data)):
+        for rows_before, rows in _pieces(bodies.rows_to_score(data)):
             if replies:  # a promotion must not change models halfway
                 place = json.dumps({"rows_before": rows_before})
                 options = options | {"version": replies[0]["version"], "piece": place}
@@ -126,12 +125,11 @@ class Queries:
 
 
 def _pieces(rows: Rows) -> Iterator[tuple[int, Rows]]:
-    if isinstance(rows, Path | bytes | list) or (isinstance(rows, np.ndarray) and rows.ndim != 2):
+    if isinstance(rows, Path | bytes) or len(rows) <= bodies.FEW_ROWS:
         yield 0, rows
         return
-    size = rows.estimated_size() if isinstance(rows, pl.DataFrame) else rows.nbytes
-    step = max(min(PIECE_ROWS, int(len(rows) * PIECE_BYTES / (size + 1))), 1)
-    for start in range(0, max(len(rows), 1), step):
+    step = min(PIECE_ROWS, int(len(rows) * PIECE_BYTES / (bodies.size_of(rows) + 1)) + 1)
+    for start in range(0, len(rows), step):
         yield start, rows[start : start + step]
 
 

@@ -39,11 +39,17 @@ def blanked(table: RawTable, gaps: Mapping[str, list[str]]) -> RawTable:
     return replace(table, columns=columns | changed) if changed else table
 
 
-def among_numbers(values: Vector, gaps: list[str]) -> Mask:
-    """Those that are spelt in another way, as -9999,0 is; or that were stored as float32."""
+def as_numbers(gaps: list[str]) -> list[float]:
+    """Each also as float32 stores it."""
     numbers = np.array([cells.read_number(gap) for gap in gaps])
     with np.errstate(over="ignore"):
-        return np.isin(values, [*numbers, *numbers.astype(np.float32)]) & np.isfinite(values)
+        both = np.unique([numbers, numbers.astype(np.float32)])
+    return [number for number in both.tolist() if np.isfinite(number)]
+
+
+def among_numbers(values: Vector, gaps: list[str]) -> Mask:
+    """Those that are spelt in another way, as -9999,0 is."""
+    return np.isin(values, as_numbers(gaps))
 
 
 def among_dates(days: Vector, gaps: list[str]) -> Mask:

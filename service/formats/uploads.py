@@ -133,7 +133,9 @@ def _read(
     match format_of(body, declared):
         case "json":
             try:
-                return json_body.read(body)
+                payload = json_body.read(body)
+                payload.data.rows_before = place.rows_before
+                return payload
             except Unreadable:
                 if not json_lines.recognise(body):
                     raise

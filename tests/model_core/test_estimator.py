@@ -141,6 +141,18 @@ def test_dtypes_decide_the_types_and_every_type_has_gaps():
     assert_allclose(copy.predict_proba(as_integers), fitted.predict_proba(frame)[:n])
 
 
+@pytest.mark.parametrize("dtype", ["zoned", "objects", "polars"])
+def test_the_hour_of_a_time_is_that_of_its_own_zone(dtype):
+    times = pd.Series(pd.date_range("2024-01-01", periods=300, freq="29h", tz="Europe/Oslo"))
+    frame = {
+        "zoned": pd.DataFrame({"at": times}),
+        "objects": pd.DataFrame({"at": times.astype(object)}),
+        "polars": pl.DataFrame({"at": [time.to_pydatetime() for time in times]}),
+    }[dtype]
+    is_noon = times.dt.hour == 12
+    assert SoftmaxClassifier(l2=0.01).fit(frame, is_noon).score(frame, is_noon) == 1
+
+
 def test_a_frame_gets_pairs_and_an_array_does_not():
     rows = np.random.default_rng(0).uniform(-1, 1, (600, 2))
     frame, labels = pd.DataFrame(rows, columns=["a", "b"]), rows.prod(axis=1) > 0

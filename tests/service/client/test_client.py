@@ -89,6 +89,8 @@ def test_a_frames_types_reach_the_server(softmax, name):
     assert [column.type for column in report.columns] == types.split()
     as_records = softmax.predict_proba(frame.to_dict("records"), model=name)
     assert_allclose(softmax.predict_proba(frame, model=name), as_records)
+    few = frame[:5].assign(note="a frame this short goes as records")
+    assert_allclose(softmax.predict_proba(few, model=name), as_records[:5])
 
 
 def test_options_go_as_python_writes_them(softmax, name):
@@ -112,6 +114,8 @@ def test_long_data_gets_the_answer_of_one_request(softmax, client, penguins, mon
                     assert_allclose(found, value)
                 else:
                     assert found == value
+    as_records = softmax.predict(frame.to_dict("records"), model=penguins)
+    assert as_records.warnings == expected["warnings"]
     assert len(softmax.explain(frame, model=penguins).explanations) == 344
     frame.loc[300, "bill_depth_mm"] = np.inf
     with pytest.raises(InvalidData, match="Row 301"):

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from model_core.arrays import Indices, Matrix, Vector
+from model_core.arrays import Indices, Matrix, Sparse, Vector
 from model_core.features.encoded import Encoded, Notes, SparseRows
 from model_core.table import Table
 
@@ -111,6 +112,10 @@ class Encoder(Protocol):
             out[encoded.rows, encoded.features] = encoded.values
         else:
             np.multiply(encoded, self.scales, out=out)
+
+    def shared_parts(self, table: Table, encoded: Sparse) -> tuple[Sparse, Sparse]:
+        """Two sparser matrices whose product is most of `encoded`, if rows share parts."""
+        return csr_array((len(table), 0)), csr_array((0, self.width))
 
     def contributions(
         self, table: Table, weights: Matrix, winners: Indices, rivals: Indices

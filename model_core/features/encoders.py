@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import block_diag, csr_array, hstack
 
 from model_core.arrays import Indices, Vector
 from model_core.features import dates
@@ -18,6 +18,7 @@ from model_core.features.sources import Source
 from model_core.features.sparse import SparseEncoder
 from model_core.features.text import TextEncoder
 from model_core.loss.design import Design
+from model_core.loss.shortcut import Shortcut
 from model_core.table import Table
 
 _DENSE_INDICATORS = 256  # in all; the narrowest categories get them, the rest stay sparse
@@ -131,3 +132,17 @@ class Encoders:
                 matrix.data = matrix.data * scales[matrix.indices]
             sparse.append(matrix.astype(dense.dtype, copy=False))
         return Design(dense, hstack(sparse, format="csr") if sparse else None)
+
+    def shortcut(self, table: Table, rows: Indices | None, design: Design) -> Shortcut | None:
+        """For the design of these rows, if it would make their products much quicker."""
+        if design.sparse is None or not table.texts:
+            return None
+        whole: Any = design.sparse
+        shared = []
+        for encoder, span in self.parts[len(self.dense) :]:
+            encoded = whole[:, span.start - self.n_dense : span.stop - self.n_dense]
+            own_rows = table if rows is None else table.take(rows, encoder.columns)
+            shared.append(encoder.shared_parts(own_rows, encoded))
+        uses, parts = zip(*shared, strict=True)
+        shortcut = Shortcut.of(whole, hstack(uses, "csr"), block_diag(parts, "csr"))
+        return shortcut if shortcut.n_values < 0.75 * whole.nnz else None

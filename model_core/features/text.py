@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from itertools import count
+from itertools import chain, count
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from model_core.arrays import Indices, Matrix, Vector
+from model_core.arrays import Indices, Matrix, Sparse, Vector
 from model_core.features import grams
 from model_core.features.encoded import Notes, SparseRows
 from model_core.features.encoder import Encoder, Feature, State
@@ -107,6 +108,21 @@ class TextEncoder(Encoder):
     def encode(self, table: Table, notes: Notes | None = None) -> SparseRows:
         return self._encode(table.texts[self.column], notes)
 
+    def shared_parts(self, table: Table, encoded: Sparse) -> tuple[Sparse, Sparse]:
+        """Each text's words, and each word's fragments. They miss where a fragment repeats."""
+        places: defaultdict[str, int] = defaultdict(count().__next__)
+        words = (grams.words_and_phrases(text)[0] for text in table.texts[self.column])
+        used = [[*map(places.__getitem__, dict.fromkeys(row))] for row in words]
+        spelt = [_known(self._positions, dict.fromkeys(grams.fragments(word))) for word in places]
+        uses, parts = _indicators(used, len(places)), _indicators(spelt, self.width)
+        parts.data = self.idf[parts.indices]
+        # A row's fragments were divided by their length. One that occurs once shows by how much.
+        idf = np.where(np.arange(self.width) < self.n_fragments, self.idf, 0)
+        divisors = np.pad(idf.astype(encoded.dtype)[encoded.indices] / encoded.data, (0, 1))
+        lengths = np.maximum.reduceat(divisors, encoded.indptr[:-1])
+        uses.data /= np.maximum(lengths, 1).repeat(np.diff(uses.indptr))
+        return uses, parts
+
     def words(
         self, table: Table, weights: Matrix, winners: Indices, rivals: Indices
     ) -> dict[str, list[dict[str, float]]]:
@@ -177,8 +193,14 @@ class _Counter:
         return keys >> 32, keys.astype(np.int32), edges[1:] - edges[:-1]
 
 
-def _known(positions: dict[str, int], terms: list[str]) -> list[int]:
+def _known(positions: dict[str, int], terms: Iterable[str]) -> list[int]:
     return [position for position in map(positions.get, terms) if position is not None]
+
+
+def _indicators(rows: list[list[int]], width: int) -> Sparse:
+    ones = np.fromiter(chain.from_iterable(rows), np.int32)
+    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    return csr_array((np.ones(len(ones)), ones, starts), shape=(len(rows), width))
 
 
 def _chunks(texts: list[str]) -> Iterator[list[str]]:

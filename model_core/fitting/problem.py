@@ -16,6 +16,8 @@ from model_core.loss.rows import LocalRows, Rows
 from model_core.options import TrainOptions
 from model_core.table import Dataset, Table
 
+_SHORTCUT_FROM_CLASSES = 16  # with fewer, it saves less than it takes to make
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -39,6 +41,8 @@ class Problem:
         rows = None if weights.all() else np.flatnonzero(weights)
         kept = slice(None) if rows is None else rows
         design = encoders.design(dataset.table, rows, np.float64 if precise else np.float32)
+        if len(dataset.classes) >= _SHORTCUT_FROM_CLASSES:
+            design = replace(design, shortcut=encoders.shortcut(dataset.table, rows, design))
         unit = float(weights[kept].mean())
         block = Block(design, dataset.targets[kept], weights[kept] / unit)
         return cls(

@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from model_core.arrays import Indices, Mask, Matrix, Vector
+from model_core.arrays import Indices, Mask, Matrix, Sparse, Vector
+from model_core.loss.shortcut import Shortcut
 
 # OpenBLAS multiplies without first repacking its operands, two or three times as fast for a
 # thin θ, while a product has at most this many multiplications.
@@ -17,7 +18,8 @@ _UNPACKED_PRODUCT = 1_000_000
 @dataclass(frozen=True)
 class Design:
     dense: Matrix  # (n_rows, n_dense), row-major
-    sparse: "csr_array[Any, tuple[int, int]] | None" = None  # (n_rows, n_sparse)
+    sparse: "Sparse | None" = None  # (n_rows, n_sparse)
+    shortcut: Shortcut | None = None  # the sparse columns again, in a form with quicker products
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -35,7 +37,9 @@ class Design:
         return self.dense.size + (0 if self.sparse is None else self.sparse.nnz)
 
     def take(self, rows: slice | Indices) -> "Design":
-        return Design(self.dense[rows], None if self.sparse is None else self.sparse[rows])
+        sparse = None if self.sparse is None else self.sparse[rows]
+        shortcut = self.shortcut.take(rows) if self.shortcut and isinstance(rows, slice) else None
+        return Design(self.dense[rows], sparse, shortcut)
 
     def select(self, features: Mask) -> "Design":
         sparse: Any = (
@@ -68,7 +72,8 @@ class Design:
         """(Xθ)ᵀ. It is class-major, so that the softmax reduces across long vectors."""
         head, n_classes = theta[: self.n_dense], theta.shape[1]
         if self.sparse is not None:
-            by_row = self.sparse @ theta[self.n_dense :]
+            tail = theta[self.n_dense :]
+            by_row = self.shortcut.product(tail) if self.shortcut else self.sparse @ tail
             by_row += self.dense @ head
             return np.ascontiguousarray(by_row.T)
         # BLAS is quickest with a very thin θ on the right.
@@ -89,16 +94,18 @@ class Design:
             head += by_class[:, rows] @ self.dense[rows]
         if self.sparse is None:
             return head.T
-        whole: Matrix = self._padded_transpose @ by_class.T
+        by_row = self.shortcut.stack(by_class.T) if self.shortcut else by_class.T
+        whole: Matrix = self._padded_transpose @ by_row
         whole[: self.n_dense] = head.T
         return whole
 
     @cached_property
     def _padded_transpose(self) -> "csc_array[Any]":
         """The sparse part's transpose below empty rows, so that its product is all of θ's size."""
-        assert self.sparse is not None
-        arrays = (self.sparse.data, self.sparse.indices + self.n_dense, self.sparse.indptr)
-        return csc_array(arrays, shape=(self.n_features, len(self)))
+        sparse = self.shortcut.stacked if self.shortcut else self.sparse
+        assert sparse is not None
+        arrays = (sparse.data, sparse.indices + self.n_dense, sparse.indptr)
+        return csc_array(arrays, shape=(self.n_features, sparse.shape[0]))
 
     def _tiles(self, n_classes: int) -> list[slice]:
         size = _UNPACKED_PRODUCT // max(self.n_dense * n_classes, 1)

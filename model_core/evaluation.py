@@ -8,8 +8,9 @@ from scipy.special import stdtrit
 from model_core.arrays import Vector
 from model_core.errors import InvalidData, quote_some
 from model_core.features.encoded import Notes
+from model_core.fitting.repeats import are_frequencies
 from model_core.judging.costs import cheapest
-from model_core.judging.metrics import Outcomes, evidence_of, summarise
+from model_core.judging.metrics import Outcomes, effective_rows, summarise
 from model_core.model import Model
 from model_core.notices import Notice
 from model_core.reports import Comparison, Difference, Disagreement, Metrics
@@ -118,9 +119,8 @@ def _judge(
         if costs is not None:
             answers, confidence = cheapest(block, costs)
             parts[-1] = replace(parts[-1], predicted=answers, confidence=confidence)
-    outcomes = replace(
-        Outcomes.join(parts), weights=rows.weights, evidence=evidence_of(rows.weights)
-    )
+    evidence = rows.weights if are_frequencies(rows) else effective_rows(rows.weights)
+    outcomes = replace(Outcomes.join(parts), weights=rows.weights, evidence=evidence)
     # Ranking needs every probability again, and scoring twice is cheaper than holding them all.
     again = [block] if len(parts) == 1 else map(softmax, model.blocks(rows.table, Notes()))
     metrics = summarise(outcomes, again, labels, model.class_shares, "given rows")

@@ -65,12 +65,10 @@ class LocalExamples(Examples):
         census = Census.of(dataset.targets, dataset.weights, len(dataset.classes))
         super().__init__(dataset, census, options)
         self.n_copies = self.repeats.n_copies
+        self._is_settled = False
 
     def folds(self, encoders: Encoders, *, for_form: bool = False) -> list[Fold]:
-        if self._options.split == "auto":
-            self._tighten_plan(encoders)
-        if self.plan.kind == "random":
-            self.notices += self.repeats.notices()
+        self.settle_plan(encoders)
         n_folds, n_wanted, n_threads = N_FOLDS, N_FOLDS, 1
         if self._is_large(encoders, for_form):
             n_folds = max(N_FOLDS, self.n_rows // MOST_HELD_OUT)
@@ -81,19 +79,22 @@ class LocalExamples(Examples):
     def problem(self, encoders: Encoders, l2: float) -> Problem:
         return self._problem(encoders, self.dataset.weights, l2, available_cores())
 
-    def _tighten_plan(self, encoders: Encoders) -> None:
-        plans = list(stricter_plans(self.dataset))
-        if found := worst_flattery(self.dataset, encoders, self.plan, plans, self._options.seed):
+    def settle_plan(self, encoders: Encoders) -> None:
+        """Once, before any search: take a stricter plan if the random one flatters."""
+        if self._is_settled:
+            return
+        self._is_settled, dataset = True, self.dataset
+        plans = list(stricter_plans(dataset)) if self._options.split == "auto" else []
+        # The inputs may single out the rows of an ignored id in ways that a linear fit cannot
+        # show, and keeping those rows together takes nothing from the model.
+        free = [p for p in plans if p.kind == "group" and p.column not in dataset.table.categories]
+        if found := worst_flattery(dataset, encoders, self.plan, plans, self._options.seed):
             self.plan = found.plan
             self.notices.append(found.notice())
-        elif (
-            plans
-            and plans[0].kind == "group"
-            and plans[0].column not in self.dataset.table.categories
-        ):
-            # Other inputs may single out an id's rows in ways that a linear fit cannot show. And
-            # with the id no input, keeping them together takes nothing from the model.
-            self.plan = plans[0]
+        elif free:
+            self.plan = free[0]
+        elif self.plan.kind == "random":
+            self.notices += self.repeats.notices()
 
     def _is_large(self, encoders: Encoders, for_form: bool) -> bool:
         n_classes, n_values = len(self.class_shares), encoders.n_values(self.dataset.table)

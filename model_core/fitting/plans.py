@@ -18,6 +18,7 @@ ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uuid|guid)|^id[\W_].*|^index|^unnamed: \d+|^__index.*)$|[a-z]I[Dd]$"
 )
 _BIRTH_NAME = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])", re.IGNORECASE)
+_LASTING_NAME = re.compile(r"(?<![a-z])(store|shop|branch|product|sku|city|zip|post.?code)", re.I)
 _FEWEST_GROUPS = 10
 _ROWS_OF_A_PASSING_ID = 12  # at most, on average
 _RESEMBLANCE = 1 / 3
@@ -96,6 +97,8 @@ def _is_passing_id(name: str, columns: dict[str, NDArray[Any]], dataset: Dataset
     The ids must be many, each with few rows. And their rows must look like measurements of one
     thing, or be very few under a name that says id.
     """
+    if _LASTING_NAME.search(name):
+        return False
     codes = columns[name]
     sizes = np.bincount(codes + 1)[1:]
     n_ids, n_rows = np.count_nonzero(sizes), sizes.sum()

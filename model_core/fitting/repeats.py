@@ -59,7 +59,7 @@ class Repeats:
         if asked == "count":
             return cls("count", is_whole, weights if is_whole else effective_rows(weights))
         equals = first_equal_rows(dataset.table)
-        kind = asked or ("count" if is_whole and _are_frequencies(dataset, equals) else "survey")
+        kind = asked or ("count" if are_frequencies(dataset) else "survey")
         counts = weights if kind == "count" else np.ones(len(dataset))
         has_equals = bool((equals != np.arange(len(dataset))).any())
         if (not has_equals and counts.max() == 1) or _are_by_chance(dataset, equals, counts):
@@ -154,11 +154,14 @@ def _combine_in_few_ways(dataset: Dataset, equals: Indices, most: float) -> bool
     return True
 
 
-def _are_frequencies(dataset: Dataset, equals: Indices) -> bool:
+def are_frequencies(dataset: Dataset) -> bool:
     """Whole weights count rows if they are small, or if the rows are the cells of a cross-table."""
     weights = dataset.weights
-    if np.median(weights) < _LARGE_WEIGHT:
+    if not are_counts(weights):
+        return False
+    if weights.max() < _LARGE_WEIGHT or np.median(weights) < _LARGE_WEIGHT:
         return True
+    equals = first_equal_rows(dataset.table)
     # A survey lists a common kind of respondent often. A cross-table lists each cell once, or
     # equally often if one of its columns is left out.
     _, listings = np.unique(equals * len(dataset.classes) + dataset.targets, return_counts=True)

@@ -9,7 +9,6 @@ from service.api.parameters import VersionOptions
 from service.api.predictions import unlabelled_body
 from service.api.schemas import Answer
 from service.api.scoring import read_request, score, title
-from service.columns import parse
 from service.formats import Upload
 from service.server.exchange import Reply
 from service.server.replies import json_reply
@@ -46,6 +45,5 @@ def drift(upload: Upload, call: Call, place: Place) -> Reply:
     place.admit(reply_values=len(model.classes), effort=LOOP_EFFORT + len(data))
     scores = score(data, version, options, place, lambda probabilities: (), numbers=0, labels=0)
     answers = Answers.of(scores.winners, scores.confidence, len(model.classes))
-    rows = parse(data, version.layout, options, absent=options.absent, model=title(version))
-    found = drifting.drift(model.summaries, rows, answers, model.classes)
+    found = drifting.drift(model.summaries, scores.table, answers, model.classes)
     return json_reply(version, vars(found), scores.notices)

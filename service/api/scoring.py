@@ -78,6 +78,7 @@ class Scores:
     confidence: Vector
     kept: Kept
     notices: list[Notice]
+    table: Table
 
     def tally(self, classes: list[Label]) -> Tally:
         return Tally.of(classes, self.winners, self.confidence, self.notices)
@@ -117,7 +118,7 @@ def score(
     winners, confidence, *kept = (
         parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     )
-    return Scores(winners, confidence, kept, notes.notices(table))
+    return Scores(winners, confidence, kept, notes.notices(table), table)
 
 
 def every_class(probabilities: Matrix) -> Kept:

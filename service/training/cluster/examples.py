@@ -9,12 +9,9 @@ import numpy as np
 
 from model_core.arrays import Vector
 from model_core.cores import available_cores
-from model_core.errors import InvalidData
 from model_core.features import Encoders
 from model_core.fitting.checks import with_weight
 from model_core.fitting.examples import Examples, LocalExamples
-from model_core.fitting.flattery import worst_flattery
-from model_core.fitting.plans import Plan, stricter_plans
 from model_core.fitting.problem import Problem, WeightRange, needs_float64
 from model_core.fitting.search import Fold
 from model_core.fitting.splits import MOST_HELD_OUT
@@ -29,10 +26,6 @@ from service.training.cluster.shards import Encoding, Reading, Shard
 from service.training.cluster.workers import Kept, Workers
 
 _MOST_HELD_VALUES, _FEWEST_HELD_OUT = 2**24, 10_000
-
-
-def not_covered(what: str, remedy: str) -> InvalidData:
-    return InvalidData(f"Training on a cluster does not cover {what}. {remedy}", "not_on_cluster")
 
 
 class ClusterRows:
@@ -62,7 +55,7 @@ class ClusterExamples(Examples):
         self._workers, self._reading, self._partitions = workers, reading, partitions
         census, self.n_unlabelled = workers.merged(reading.census, partitions, shards.add_terms)
         super().__init__(sample, census, options)
-        self._sample = self.dataset
+        self._sample = LocalExamples(sample, options, Budget())
         weighed = replace(sample, weights=sample.weights * stands_for)
         self.dataset = with_weight(weighed, self._factors)
         self._weights = WeightRange(
@@ -74,11 +67,15 @@ class ClusterExamples(Examples):
         self._kept: dict[bool, list[Kept]] = {}  # by whether they are float64
 
     def at_hand(self) -> Examples:
-        return LocalExamples(self._sample, self._options, Budget())
+        return self._sample
 
     def folds(self, encoders: Encoders, *, for_form: bool = False) -> list[Fold]:
         """One holdout. It shares the final fit's encoders, which have seen no label."""
-        self._refuse_flattery(encoders)
+        self._sample.settle_plan(encoders)
+        if self._sample.plan.column or self.repeats.notices():
+            # A partition deals its own rows, blind to groups, times and copies. The sample is not.
+            self.plan, self.notices = self._sample.plan, self._sample.notices
+            return self._sample.folds(encoders, for_form=for_form)
         kept = self._shards(encoders, None)
         held_out = self._workers.merged(Shard.held_out, kept, shards.join_blocks)
         if not len(held_out):
@@ -90,21 +87,6 @@ class ClusterExamples(Examples):
     def problem(self, encoders: Encoders, l2: float) -> Problem:
         rows = ClusterRows(self._workers, self._shards(encoders, l2), holding_out=False)
         return Problem(encoders, rows, self._weights.mean)
-
-    def _refuse_flattery(self, encoders: Encoders) -> None:
-        """Each partition deals its own rows at random, which must be fair on the sample."""
-        plans = list(stricter_plans(self._sample)) if self._options.split == "auto" else []
-        plans += [self.plan] if self.repeats.notices() else []
-        found = worst_flattery(self._sample, encoders, Plan(), plans, self._options.seed)
-        if not found:
-            return
-        figures = f"from {found.strict_accuracy:.0%} to {found.random_accuracy:.0%}"
-        what, remedy = "copies of rows", "Drop them, or set weight_kind=count"
-        if found.plan.column:
-            what, remedy = f"split={found.plan.option}", "Set split=random to accept that"
-        raise not_covered(
-            what, f"Random folds would lift the accuracy {figures}. {remedy}; or use one machine."
-        )
 
     def _shards(self, encoders: Encoders, l2: float | None) -> list[Kept]:
         precise = needs_float64(self._options, l2, self._weights, encoders)

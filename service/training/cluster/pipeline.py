@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from model_core.errors import quote_some
+from model_core.errors import InvalidData, quote_some
 from model_core.reports import Progress
 from model_core.training import train_on
 from service.columns import Layout
 from service.columns.labelled import unlabelled
 from service.limits import Limits
 from service.registry import Draft, TrainingReport
-from service.training.cluster.examples import ClusterExamples, not_covered
+from service.training.cluster.examples import ClusterExamples
 from service.training.cluster.partitions import cut, describe, find_files, require_alike
 from service.training.cluster.sample import Roles, read_sample
 from service.training.cluster.shards import Reading
@@ -51,25 +51,27 @@ def run(
 
 def require_covered(request: TrainRequest) -> None:
     if request.solver == "sgd":
-        raise not_covered("solver=sgd", "Each batch would cost a round. Leave solver out.")
+        raise _not_covered("solver=sgd", "Each batch would cost a round. Leave solver out.")
     if request.l2 == 0:
-        raise not_covered("l2=0", "Use l2 above 0, or train on one machine for standard errors.")
-    if request.split not in ("auto", "random"):
-        raise not_covered(f"split={request.split}", "Train on one machine.")
+        raise _not_covered("l2=0", "Use l2 above 0, or train on one machine for standard errors.")
     if request.l1 or request.max_columns:
-        raise not_covered("l1 or max_columns", "Train on one machine.")
+        raise _not_covered("l1 or max_columns", "Train on one machine.")
     if request.store_rows or request.extend:
-        raise not_covered("store_rows or extend", "Add a file to the folder, and train again.")
+        raise _not_covered("store_rows or extend", "Add a file to the folder, and train again.")
     if request.embed is True:
-        raise not_covered("embed=true", "Train on one machine.")
+        raise _not_covered("embed=true", "Train on one machine.")
     if request.missing == "drop":
-        raise not_covered("missing=drop", "Leave it out, or drop those rows from the files.")
+        raise _not_covered("missing=drop", "Leave it out, or drop those rows from the files.")
     if request.promote == "if_better":
         remedy = "Train with promote=false, and weigh the two versions with POST /compare."
-        raise not_covered("promote=if_better", remedy)
+        raise _not_covered("promote=if_better", remedy)
 
 
 def _refuse_text(layout: Layout) -> None:
     if texts := [column.name for column in layout.columns if column.type == "text"]:
         remedy = "Ignore it, set its type to category, or embed it as a vector."
-        raise not_covered(f"text, as in column {quote_some(texts, len(texts))}", remedy)
+        raise _not_covered(f"text, as in column {quote_some(texts, len(texts))}", remedy)
+
+
+def _not_covered(what: str, remedy: str) -> InvalidData:
+    return InvalidData(f"Training on a cluster does not cover {what}. {remedy}", "not_on_cluster")

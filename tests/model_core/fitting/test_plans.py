@@ -50,8 +50,9 @@ def test_an_id_by_any_name_is_known_by_rows_that_resemble_each_other():
     assert report_on(frame).metrics.method == "5-fold, group:who"
 
 
-def test_stores_that_recur_stay_on_both_sides():
-    metrics = report_on(panel(30, 50, "store_id")).metrics
+@pytest.mark.parametrize("stores", [(30, 50, "outlet_id"), (200, 10, "shop_id")])
+def test_stores_that_recur_stay_on_both_sides(stores):
+    metrics = report_on(panel(*stores)).metrics
     assert (metrics.method, metrics.accuracy > 0.85) == ("5-fold", True)
 
 

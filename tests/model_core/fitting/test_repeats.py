@@ -5,9 +5,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_digits
 
 from model_core.coefficients import coefficient_table
+from model_core.evaluation import compare
 from model_core.fitting.repeats import Repeats, first_equal_rows
 from model_core.options import TrainOptions
-from model_core.table import Table
+from model_core.table import Dataset, Table
 from model_core.training import fit, train
 from tests.support.tables import dataset_of
 
@@ -86,6 +87,14 @@ def test_survey_weights_get_sandwich_errors_at_any_scale(voters, scale):
     errors = peer.fit(cov_type="HC0").bse * np.sqrt(len(y) / (len(y) - 1))
     assert_allclose([entry.std_error for entry in table.coefficients], errors, rtol=1e-5)
     assert (report.weight_kind, table.aic) == ("survey", None)
+
+
+def test_survey_weights_do_not_narrow_a_comparison(voters):
+    X, y, weights = voters
+    first, second = (fit(X, y, l2=l2)[0] for l2 in (1, 100))
+    given = (Dataset(Table.of_matrix(X), [0, 1], y, w) for w in (1.0 * weights, weights / 1e4))
+    whole, scaled = (compare(first, rows, second, rows).log_loss for rows in given)
+    assert whole.ci_high == pytest.approx(scaled.ci_high)
 
 
 def test_the_sandwich_has_every_class():

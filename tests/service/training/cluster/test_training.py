@@ -132,6 +132,25 @@ def test_the_search_never_fits_the_rows_that_judge_it(workers, write):
     assert metrics.accuracy < 0.7  # rows that it had seen would all be right
 
 
+@pytest.mark.parametrize(
+    ("options", "method"),
+    [
+        ({"form": "linear"}, "5-fold, group:user_id"),
+        ({"form": "linear", "split": "group:user_id"}, "5-fold, group:user_id"),
+        ({"form": "auto", "class_weight": {"2": 0}}, "5-fold, group:user_id"),
+        ({"form": "linear", "ignore": ["user_id", "spend"]}, "5-fold, group:user_id"),
+        ({"form": "linear", "features": ["x"], "split": "random"}, "5-fold"),
+    ],
+)
+def test_groups_and_copies_in_several_files_are_held_out_whole(workers, write, options, method):
+    rng = np.random.default_rng(0)
+    users = {"user_id": [f"u{n}" for n in range(90)], "x": rng.normal(size=(90, 60))}
+    frame = pl.concat([pl.DataFrame(users | {"plan": np.arange(90) % 3})] * 4)
+    frame = frame.with_columns(spend=rng.normal(size=360))
+    metrics = on_cluster(workers, write(frame), **options).report.metrics
+    assert (metrics.method, metrics.accuracy < 0.7) == (method, True)
+
+
 def test_what_is_rare_is_not_missed_by_the_sample(workers, customers, write, small_sample):
     row = pl.int_range(pl.len())
     frame = customers.select(

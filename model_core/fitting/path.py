@@ -36,7 +36,8 @@ class Path:
         starts: list[Matrix] | None = None,
     ) -> "Path":
         def fit(fold: Fold, start: Matrix | None) -> tuple[Matrix, Outcomes]:
-            theta = solve_roughly(fold.training.objective(l2, l1), fold.training.block, start).theta
+            objective = fold.training.objective(l2, l1 * _discount(fold))
+            theta = solve_roughly(objective, fold.training.block, start).theta
             return theta, fold.outcomes(theta)
 
         fits = each_fold(fit, folds, starts or [None] * len(folds))
@@ -83,8 +84,15 @@ class Path:
         return cls(best.l1, best.trial, sorted(points, key=lambda point: -point.l1))
 
 
+def _discount(fold: Fold) -> float:
+    """l1 holds back the noise in a gradient, which grows as the root of the number of rows."""
+    assert fold.split
+    training, held_out = fold.split.training.sum(), fold.split.held_out.sum()
+    return math.sqrt(training / (training + held_out))
+
+
 def _emptying(fold: Fold) -> float:
     objective = fold.training.objective(0)
     null_model = objective.null_model().astype(objective.rows.shape.dtype)
     steepest = float(row_lengths(objective.at(null_model).gradient).max())
-    return fold.training.unit * max(1.001 * steepest, 1e-6)
+    return fold.training.unit * max(1.001 * steepest, 1e-6) / _discount(fold)

@@ -1,11 +1,12 @@
 """L-BFGS's memory: recent steps, used to correct a preconditioner."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg.lapack import dtrtrs
 
 from model_core.arrays import Matrix
 from model_core.loss.objective import Point
-from model_core.solvers.preconditioner import Preconditioner
 
 
 class Memory:
@@ -15,7 +16,9 @@ class Memory:
     then applies M once and reads the history in three matrix products.
     """
 
-    def __init__(self, preconditioner: Preconditioner, point: Point, length: int) -> None:
+    def __init__(
+        self, preconditioner: Callable[[Matrix], Matrix], point: Point, length: int
+    ) -> None:
         self._preconditioner = preconditioner
         self._point = point
         self._solved = preconditioner(point.gradient)

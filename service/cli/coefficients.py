@@ -64,9 +64,9 @@ def _show(reply: dict[str, Any]) -> None:
     reference = plain(reply["reference"])
     _show_by_class(reply["coefficients"], lambda label: f"Log-odds of {label} against {reference}")
     _show_by_class(reply.get("margins", []), "Average effect on the probability of {}".format)
-    if tests := reply.get("tests"):
-        kind = "Wald" if tests[0]["method"] == "wald" else "Likelihood-ratio"
-        _show_table(f"{kind} tests", tests)
+    for method, heading in [("likelihood_ratio", "Likelihood-ratio tests"), ("wald", "Wald tests")]:
+        if tests := [test for test in reply.get("tests", []) if test["method"] == method]:
+            _show_table(heading, tests)
     say()
     if reply["baselines"]:
         say("Baselines: " + ", ".join(map("=".join, reply["baselines"].items())))

@@ -75,6 +75,16 @@ def test_max_columns_finds_the_best_pair():
     assert report.fit.objective == pytest.approx(min(objectives.values()), rel=1e-5)
 
 
+def test_max_columns_lets_go_of_a_column_that_later_ones_make_needless():
+    X, y = few_of_many(1000, 3)
+    proxy = X[:, 0] - X[:, 1] + np.random.default_rng(1).normal(size=1000) / 2
+    X, y = np.c_[proxy, X][y < 2], y[y < 2]
+    assert [list(np.flatnonzero(fit(X, y, max_columns=n)[0].theta[:, 0])) for n in (1, 2)] == [
+        [0],
+        [1, 2],
+    ]
+
+
 def test_max_columns_takes_fewer_where_more_would_be_noise():
     model, _ = fit(*few_of_many(300, 200), max_columns=20)
     assert list(np.flatnonzero(model.theta.any(axis=1))) == [0, 1, 2]

@@ -44,6 +44,9 @@ class ProbabilityOptions(VersionOptions):
     top_k: int | None = Field(
         None, ge=1, description="Give each row's most probable classes, this many, best first."
     )
+    keep: Annotated[list[str], Repeatable] = Field(
+        [], description="Columns to copy, unchanged, beside each answer; `*` for all."
+    )
 
 
 class CostOptions(Options):

@@ -14,7 +14,9 @@ from service.api import examples
 from service.api.parameters import LayoutOptions, PredictOptions, ProbabilityOptions, RowOptions
 from service.api.schemas import Predictions, Probabilities, VersionLayout
 from service.api.scoring import Kept, every_class, read_request, score
-from service.formats import MatrixData, RowsData, Upload, write_csv
+from service.columns.kept import as_csv_column, as_json, kept_cells
+from service.formats import MatrixData, RawMatrix, RawTable, RowsData, Upload, write_csv
+from service.formats.raw import Cells
 from service.registry import Version
 from service.server.exchange import JSON, Reply
 from service.server.openapi import Schema, data_body, object_of
@@ -55,12 +57,13 @@ def predict(upload: Upload, call: Call, place: Place) -> Reply:
     version = place.load(options.model, options.version)
     classes, kind = version.model.classes, wanted(call, CSV, NPY)
     (threshold, raised), k = _thresholds(version, options), min(options.top_k or 0, len(classes))
-    if kind == NPY and (k or threshold is not None):
+    if kind == NPY and (k or threshold is not None or options.keep):
         raise _not_for_npy()
+    own = _own_cells(data, options)
     keep = partial(_best, k)
     if options.cost:
         keep = partial(_best_and_cheapest, k, costs_of(options.cost, classes))
-    scores = score(data, version, options, place, keep, numbers=1 + k, labels=1 + k)
+    scores = score(data, version, options, place, keep, numbers=1 + k + len(own), labels=1 + k)
     if options.cost:
         *scores.kept, scores.winners, scores.confidence = scores.kept
 
@@ -71,17 +74,17 @@ def predict(upload: Upload, call: Call, place: Place) -> Reply:
     if threshold is not None:
         fields["threshold"] = threshold
         least = np.full(len(classes), threshold)
-        for position, own in raised.items():
-            least[position] = own = max(own, threshold)
-            entry = {"label": classes[position], "threshold": own if own <= 1 else None}
+        for position, its in raised.items():
+            least[position] = its = max(its, threshold)
+            entry = {"label": classes[position], "threshold": its if its <= 1 else None}
             fields.setdefault("class_thresholds", []).append(entry)
         for row in np.flatnonzero(confidence < least[winners]).tolist():
             labels[row] = None
     if kind == JSON:
-        reply = json_reply(version, fields | top, notices)
+        reply = json_reply(version, _beside(own, fields | top), notices)
     elif kind == CSV:
         columns = {"prediction": labels, "confidence": confidence}
-        reply = file_reply(version, _csv(columns, top), CSV, notices)
+        reply = file_reply(version, _csv(own, columns, top), CSV, notices)
     else:
         reply = file_reply(version, write_npy(np.array(classes)[winners]), NPY, notices)
     reply.tally = scores.tally(classes)
@@ -103,10 +106,12 @@ def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
     version = place.load(options.model, options.version)
     classes, kind = version.model.classes, wanted(call, CSV, NPY, NPZ)
     k = min(options.top_k, len(classes)) if options.top_k else 0
-    if kind == NPY and k:
+    if kind == NPY and (k or options.keep):
         raise _not_for_npy()
     keep = partial(_best, k) if k else every_class
-    scores = score(data, version, options, place, keep, numbers=k or len(classes), labels=k)
+    own = _own_cells(data, options)
+    numbers = (k or len(classes)) + len(own)
+    scores = score(data, version, options, place, keep, numbers=numbers, labels=k)
     probabilities, notices = scores.kept[-1], scores.notices
 
     if kind == NPY:
@@ -114,12 +119,13 @@ def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
     elif kind != CSV:
         every = {"classes": classes, "probabilities": probabilities}
         write = json_reply if kind == JSON else packed_reply
-        reply = write(version, _top(scores.kept, classes) if k else every, notices)
+        reply = write(version, _beside(own, _top(scores.kept, classes) if k else every), notices)
     elif k:
-        reply = file_reply(version, _csv({}, _top(scores.kept, classes)), CSV, notices)
+        reply = file_reply(version, _csv(own, {}, _top(scores.kept, classes)), CSV, notices)
     else:
-        header = list(map(label_text, classes))
-        reply = file_reply(version, write_csv(header, list(probabilities.T)), CSV, notices)
+        header = [*own, *map(label_text, classes)]
+        body = write_csv(header, [*map(as_csv_column, own.values()), *probabilities.T])
+        reply = file_reply(version, body, CSV, notices)
     reply.tally = scores.tally(classes)
     return reply
 
@@ -174,16 +180,24 @@ def _top(best: Kept, classes: list[Label]) -> dict[str, Any]:
     return {"top_classes": labels, "top_probabilities": best[1]}
 
 
-def _csv(columns: dict[str, Any], top: dict[str, Any]) -> bytes:
+def _own_cells(data: RawTable | RawMatrix, options: ProbabilityOptions) -> dict[str, Cells]:
+    return kept_cells(data, options.keep, is_piece=bool(options.piece)) if options.keep else {}
+
+
+def _beside(own: dict[str, Cells], fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {"kept": as_json(own)} if own else fields
+
+
+def _csv(own: dict[str, Cells], columns: dict[str, Any], top: dict[str, Any]) -> bytes:
     for rank, labels in enumerate(zip(*top.get("top_classes", ()), strict=True)):
         columns[f"class_{rank + 1}"] = labels
         columns[f"probability_{rank + 1}"] = top["top_probabilities"][:, rank]
-    return write_csv(list(columns), list(columns.values()))
+    return write_csv([*own, *columns], [*map(as_csv_column, own.values()), *columns.values()])
 
 
 def _not_for_npy() -> InvalidData:
     return InvalidData(
-        "One .npy array cannot hold the answer to top_k, min_confidence or min_precision. "
+        "One .npy array cannot hold the answer to keep, top_k, min_confidence or min_precision. "
         "Accept JSON or CSV.",
         "invalid_option",
     )

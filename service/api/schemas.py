@@ -1,6 +1,7 @@
 """The shapes of JSON replies, for the OpenAPI document. Tests hold the real replies to them."""
 
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -28,6 +29,7 @@ class VersionLayout(BaseModel):
 
 
 class Ranked(Answer):
+    kept: dict[str, list[Any]] = Field({}, description="With `keep`: those cells, by column.")
     top_classes: list[list[Label]] = Field([], description="With `top_k`: best first, by row.")
     top_probabilities: list[list[float]] = Field([], description="With `top_k`.")
 

@@ -47,7 +47,7 @@ class Answers:
         body = {"content": piece.body, "headers": {"content-type": piece.content_type}}
         self._answer(body, piece.options)
 
-    def _answer(self, body: dict[str, Any], options: dict[str, str]) -> None:
+    def _answer(self, body: dict[str, Any], options: dict[str, Any]) -> None:
         request = body | {"params": self._query | options}
         if self._as_json:
             reply = self._service.call("POST", self._route, **request)
@@ -80,5 +80,10 @@ def _json_lines(reply: dict[str, Any]) -> str:
     if "probabilities" in columns:  # as keys, json writes 2 and true as they are written in CSV
         rows = columns["probabilities"]
         columns["probabilities"] = [dict(zip(reply["classes"], row, strict=True)) for row in rows]
-    records = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    if "kept" in reply:
+        columns = {"kept": _records(reply["kept"])} | columns
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in _records(columns))
+
+
+def _records(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -42,6 +42,10 @@ def predict(
         int | None, typer.Option(help="Give this many of the most probable classes.")
     ] = None,
     cost: Cost = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(help="A column to copy beside each answer, or '*' for all. May be repeated."),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -59,7 +63,7 @@ def predict(
     models_dir: ModelsDir = None,
 ) -> None:
     """Answer each row of a file of any length, in order, as CSV."""
-    query = query_of(more, model=model, version=version, top_k=top_k, cost=cost)
+    query = query_of(more, model=model, version=version, top_k=top_k, cost=cost, keep=keep)
     route = "/predict_proba" if proba else "/predict"
     with reach(url, key, models_dir, model, version) as service, opened(file, encoding) as source:
         if output and output.exists() and file.exists() and output.samefile(file):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import chain
 
 from model_core.errors import InvalidData, did_you_mean, quote, quote_some
 from service.formats.raw import name_key
@@ -35,3 +36,9 @@ def find(name: str, present: Collection[str], option: str) -> str:
         f"The option {option} names {quote(name)}, but there is no such column.{advice}",
         "unknown_column",
     )
+
+
+def expand(wanted: list[str], present: Collection[str], option: str) -> list[str]:
+    """The columns that an option names, each once. `*` stands for all."""
+    found = (present if name == "*" else [find(name, present, option)] for name in wanted)
+    return list(dict.fromkeys(chain.from_iterable(found)))

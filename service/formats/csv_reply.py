@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from io import BytesIO
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+Column: TypeAlias = Sequence[Any] | NDArray[Any] | pl.Series
+
 _FORMULA = r"^(\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])"
-_SIGNED_NUMBER = r"^[-+][0-9]+(\.[0-9]+)?$"
+_SIGNED_NUMBER = r"^[-+][0-9.,]*[0-9]([eE][-+]?[0-9]+)?%?$"
 
 
-def write_csv(header: Sequence[str], columns: Sequence[Sequence[Any] | NDArray[Any]]) -> bytes:
-    """UTF-8 CSV. Each column is a list or a one-dimensional array of one type; None is empty."""
+def write_csv(header: Sequence[str], columns: Sequence[Column]) -> bytes:
+    """UTF-8 CSV. Each column is of one type; None is empty."""
     file = BytesIO()
     titles = _defuse(pl.Series(header, dtype=pl.String))
     titles.to_frame().transpose().write_csv(file, include_header=False)
@@ -21,8 +24,8 @@ def write_csv(header: Sequence[str], columns: Sequence[Sequence[Any] | NDArray[A
     return file.getvalue()
 
 
-def _series(cells: Sequence[Any] | NDArray[Any]) -> pl.Series:
-    if not isinstance(cells, Sequence) and cells.dtype.kind == "O":
+def _series(cells: Column) -> pl.Series:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "O":
         cells = cells.tolist()
     series = pl.Series(cells)
     return _defuse(series) if series.dtype == pl.String else series

@@ -42,7 +42,7 @@ def to_table(frame: pl.DataFrame, format: str, max_bytes: int) -> RawTable:
     # A dictionary stores a long string once, however many rows repeat it.
     texts = (c for c in columns.values() if isinstance(c, pl.Series) and c.dtype == pl.String)
     require_within(sum(int(c.str.len_bytes().cast(pl.Int64).sum()) for c in texts), max_bytes)
-    return RawTable(columns, {"format": format})
+    return RawTable(columns, {"format": format}, frame=frame)
 
 
 def _simplify(column: pl.Series) -> Cells:

@@ -48,6 +48,7 @@ class RawTable:
     origin: Indices | None = None  # each row's position before any were dropped
     notices: Sequence[Notice] = ()  # about the file, for the reply
     code_page: CodePage | None = None  # of a text file that was not in Unicode
+    frame: pl.DataFrame | None = None  # a typed file's columns, before they were simplified
     rows_before: int = 0  # of the file that this is a piece of
 
     def __len__(self) -> int:
@@ -61,7 +62,7 @@ class RawTable:
     def take(self, rows: Indices) -> Self:
         columns = {name: take(cells, rows) for name, cells in self.columns.items()}
         origin = rows if self.origin is None else self.origin[rows]
-        return replace(self, columns=columns, origin=origin)
+        return replace(self, columns=columns, origin=origin, frame=None)
 
     @classmethod
     def of_records(cls, records: list[dict[str, Any]], source: dict[str, Any]) -> Self:

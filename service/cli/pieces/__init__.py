@@ -15,9 +15,9 @@ class Piece:
     content_type: str
     n_rows: int
     place: dict[str, Any]  # a `PiecePlace`, by which the server's messages number the rows
-    reading: dict[str, str] = field(default_factory=dict)  # the options that the whole file settles
+    reading: dict[str, Any] = field(default_factory=dict)  # the options that the whole file settles
     notices: list[Notice] = field(default_factory=list)  # about the file, which no piece shows
 
     @property
-    def options(self) -> dict[str, str]:
+    def options(self) -> dict[str, Any]:
         return self.reading | {"piece": json.dumps(self.place)}

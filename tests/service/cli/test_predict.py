@@ -94,6 +94,10 @@ READABLE = {
         "cp1252"
     ),
     "Windows-1251": table({(29, "city"): "Москва"}).encode("cp1251"),
+    "stray quotes": table({(n, "note"): "<" for n in range(1, 31)}, delimiter="\t")
+    .replace("<", '"my" parcel')
+    .encode(),
+    "a footnote": (table() + ",,,\nSource: us,,,\n").encode(),
     "R's write.table": "".join(
         ['"amount" "day" "city" "note"\n']
         + [f'"{n}" {n}.5 "1/10/2024" "Oslo" "my parcel"\n' for n in range(1, 31)]
@@ -200,6 +204,18 @@ def test_json_lines_parquet_and_npy_are_cut_too(agrees, client, penguins, name, 
         with opened(file, None) as source:
             assert len(list(cut(source, {}, 3000, dict))) > 2
     assert agrees(lines + b"{oh\n", penguins, size=3000)["error"].startswith("Line 445 ")
+
+
+def test_kept_cells_are_those_of_one_upload(softmax, client, orders):
+    record = {"amount": 1, "day": "2024-01-31", "city": "Oslo", "note": "my parcel"}
+    lines = "".join(json.dumps(record | ({"id": n} if n > 20 else {})) + "\n" for n in range(30))
+    for body in *(READABLE[k] for k in READABLE if "unnamed" in k or "blank" in k), lines.encode():
+        whole = post(client, "/predict", body, {"accept": "text/csv"}, model=orders, keep="*")
+        cut_up = softmax("predict", "-m", orders, "--keep", "*", "--chunk-bytes", 300, input=body)
+        tables = (csv.reader(io.StringIO(text)) for text in (whole.text, cut_up.stdout))
+        assert all(one[:-1] == other[:-1] for one, other in zip(*tables, strict=True))
+    last = softmax("predict", "-m", orders, "--keep", "id", "--json", input=lines).stdout
+    assert json.loads(last.splitlines()[-1])["kept"] == {"id": 29}
 
 
 def test_json_has_one_line_for_each_row(softmax, client, penguins):

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 from model_core.errors import InvalidData
 from service.api import schemas
+from service.api.routes import ROUTES
 from service.client import Client, queries, results
 from service.errors import Conflict, NotFound
 from tests.support.calls import PENGUIN, PENGUINS, ok, post, probabilities, train
@@ -184,3 +185,12 @@ def test_an_interrupt_cancels_the_job(softmax, name):
         softmax.train(X, Y, model=name, validate=False, progress=interrupt, **endless)
     (job,) = (job for job in softmax.jobs() if job.model == name)
     assert job.state == softmax.cancel(job).state == "cancelled"
+
+
+def test_every_route_has_a_method():
+    others = {  # for probes, other protocols and the command line; or under another name
+        *("live", "ready", "metrics", "layout", "v2", "infer"),
+        *("{model}", "{version}", "{job}"),
+    }
+    ends = {route.path.rpartition("/")[2] for route in ROUTES} - others
+    assert {end for end in ends if not hasattr(Client, end)} == set(), "see client/queries.py"

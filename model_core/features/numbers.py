@@ -165,12 +165,12 @@ class NumberEncoder(Encoder):
         return {(column,): total for column, total in totals.items()}
 
     def inputs(self) -> dict[str, dict[str, Any]]:
-        return {
-            name: {
-                "mean": self.means[span.start if self.terms[span.start] == name else span].tolist()
-            }
-            for name, span in self._spans.items()
-        }
+        steps = np.divide(1, self.factors, out=np.zeros(len(self.terms)), where=self.factors > 0)
+        found = {}
+        for name, span in self._spans.items():
+            at = span.start if self.terms[span.start] == name else span
+            found[name] = {"mean": self.means[at].tolist(), "step": steps[at].tolist()}
+        return found
 
     def export(self, graph: Graph, weights: Matrix) -> Value:
         gaps, n_inputs = graph.op("IsNaN", graph.numbers), len(self.terms)

@@ -22,6 +22,7 @@ class Input(BaseModel):
     type: ColumnType
     unit: str | None = Field(description="What training's numbers were written with, as `kg`.")
     mean: float | list[float] | str | None = Field(None, description="Of numbers, vectors, dates.")
+    step: float | list[float] | None = Field(None, description="What training scaled to 1.")
     levels: list[str] | None = Field(None, description="The categories that the model knows.")
 
 

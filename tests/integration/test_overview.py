@@ -18,6 +18,7 @@ def test_inputs_have_the_means_and_categories_of_training(client, penguins):
     assert list(inputs) == list(FRAME.columns[1:])
     assert inputs["island"]["levels"] == ["Biscoe", "Dream", "Torgersen"]
     assert inputs["body_mass_g"]["mean"] == pytest.approx(FRAME["body_mass_g"].mean())
+    assert inputs["year"]["step"] == pytest.approx(FRAME["year"].std(ddof=0))
 
 
 def test_dates_vectors_and_units_are_described(client, name):

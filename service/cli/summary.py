@@ -19,10 +19,11 @@ def show_report(report: dict[str, Any]) -> None:
             f"It adds {counted(extension['added_rows'], 'row')} to those of version "
             f"{extension['version']}, in place of {extension['replaced_rows']:,}."
         )
+    lasso = f", l1 = {fit['l1']:.3g}" if fit["l1"] else ""
     say(
         f"{counted(report['n_rows'], 'row')}, {counted(len(report['classes']), 'class', 'classes')}"
-        f", λ = {fit['l2']:.3g}; {'converged' if fit['converged'] else 'did not converge'} after "
-        f"{counted(fit['iterations'], 'iteration')}; {fit['seconds']:.2f} s in all."
+        f", λ = {fit['l2']:.3g}{lasso}; {'converged' if fit['converged'] else 'did not converge'} "
+        f"after {counted(fit['iterations'], 'iteration')}; {fit['seconds']:.2f} s in all."
     )
     say()
     _show_columns(report["columns"])

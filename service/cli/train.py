@@ -69,6 +69,13 @@ def train(
     l2: Annotated[
         float | None, typer.Option(help="The weight decay. By default, chosen on held-out rows.")
     ] = None,
+    l1: Annotated[
+        str | None, typer.Option(help="The lasso, which drops columns: a number, or auto.")
+    ] = None,
+    max_columns: Annotated[int | None, typer.Option(help="Use at most this many columns.")] = None,
+    terms: Annotated[
+        list[str] | None, typer.Option(help="A product, as ses:write or age^2. May be repeated.")
+    ] = None,
     promote: Annotated[
         str | None, typer.Option(help="Whether it goes live: auto, true, false or if_better.")
     ] = None,
@@ -106,6 +113,9 @@ def train(
         store_rows=store_rows,
         extend=extend,
         l2=l2,
+        l1=l1,
+        max_columns=max_columns,
+        terms=terms,
         promote=promote,
         expect_live=expect_live,
     )

@@ -1,6 +1,8 @@
 """Marginal effects, tests and sparse models, over HTTP and from the command line."""
 
 import csv
+import json
+import shutil
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from typer.testing import CliRunner
 
 from service.cli import app
 from service.client import Client
+from tests.integration.test_docs import blocks, run_shell_examples
 from tests.support.calls import ok, probabilities, refusal, train
 
 VOTES = sm.datasets.anes96.load_pandas().data[["age", "educ", "selfLR", "vote"]].astype(int)
@@ -83,3 +86,11 @@ def test_a_sparse_model_asks_only_for_the_columns_that_it_uses(client, name):
     bodies = {"rows": [{"selfLR": 6}]}, {"rows": [{"age": 1, "selfLR": 6}]}, {"X": [[40, 3, 6]]}
     first, *others = (probabilities(client, name, body) for body in bodies)
     assert_allclose(others, [first, first])
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="the examples use curl")
+def test_the_worked_analysis_prints_what_it_shows(server, tmp_path):
+    printed = "".join(run_shell_examples("docs/analysis.md", server, tmp_path)).splitlines()
+    shown = "".join(blocks("docs/analysis.md", "text")).splitlines()
+    assert set(shown) - set(printed) == {"…"}
+    assert json.loads(printed[-1])["predictions"] == ["Chinstrap"]

@@ -105,6 +105,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(workers, customers, write, s
     "options",
     [
         {"weight": "visits", "class_weight": "balanced"},
+        {"terms": ["age^2", "region:age"]},
         {"class_weight": {"basic": 0, "pro": 3}, "standardize": False, "ignore": ["joined"]},
     ],
 )
@@ -194,6 +195,7 @@ def test_a_round_moves_about_as_much_as_theta(workers, write, monkeypatch):
     [
         ({"solver": "sgd"}, "not cover solver=sgd"),
         ({"l2": 0}, "not cover l2=0"),
+        ({"l1": "auto"}, "not cover l1"),
         ({"missing": "drop"}, "not cover missing=drop"),
         ({"promote": "if_better"}, "not cover promote=if_better"),
         ({"types": ["region:text"]}, "not cover text, as in column 'region'"),

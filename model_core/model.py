@@ -69,7 +69,8 @@ class Model:
 
     @cached_property
     def weights_by_encoder(self) -> list[tuple[Encoder, Matrix]]:
-        return [(e, self.weights[span]) for e, span in self.encoders.parts if e.width]
+        weights = np.ascontiguousarray(self.weights)
+        return [(e, weights[span]) for e, span in self.encoders.parts if e.width]
 
     @cached_property
     def embedder(self) -> Embedder | None:
@@ -87,20 +88,27 @@ class Model:
         widths = (encoder.row_cost for encoder, _ in self.weights_by_encoder)
         return max(_BLOCK_VALUES // max(len(self.classes), 1, *widths), 1)
 
-    def blocks(self, table: Table, notes: Notes) -> Iterable[Matrix]:
-        """Finite logits, (n_rows, n_classes), a block of rows at a time."""
+    def blocks(self, table: Table, notes: Notes, apart: bool = False) -> Iterable[Matrix]:
+        """Finite logits, (n_rows, n_classes), a block of rows at a time.
+
+        With `apart`, dense rows are multiplied one by one, so that each is rounded as if alone.
+        """
         if (n_rows := len(table)) <= (step := self.block_rows):
-            return (self._logits(table, table, 0, notes),)
+            return (self._logits(table, table, 0, notes, apart),)
         return (
-            self._logits(table, table.take(np.arange(at, min(at + step, n_rows))), at, notes)
+            self._logits(table, table.take(np.arange(at, min(at + step, n_rows))), at, notes, apart)
             for at in range(0, n_rows, step)
         )
 
     @np.errstate(over="ignore", invalid="ignore")
-    def _logits(self, table: Table, block: Table, start: int, notes: Notes) -> Matrix:
+    def _logits(self, table: Table, block: Table, start: int, notes: Notes, apart: bool) -> Matrix:
         notes.start, logits = start, self._origin_as_row
         for encoder, weights in self.weights_by_encoder:
-            product = encoder.encode(block, notes).dot(weights)
+            encoded = encoder.encode(block, notes)
+            if apart and isinstance(encoded, np.ndarray):
+                product = np.matmul(np.ascontiguousarray(encoded)[:, None], weights)[:, 0]
+            else:
+                product = encoded.dot(weights)
             logits = np.add(product, logits, product)
         if not self.weights_by_encoder:
             logits = logits.repeat(len(block), axis=0)

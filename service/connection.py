@@ -1,32 +1,89 @@
 """The quick path: `uvicorn service.main:app --http service.connection:Connection`.
 
-The task, events and messages of ASGI cost more than scoring a row, so a short prediction is
-answered as soon as it has been read, with the same access check, function and metrics.
+The task, events and messages of ASGI cost more than scoring a row. So the short predictions that
+one turn of the event loop has read are answered at its end, with the same access check, function
+and metrics. Nothing waits for a timer.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator
 from time import perf_counter
+from typing import Self
 
 from model_core.errors import SoftmaxError
 from service.formats import Upload
 from service.registry import WouldBlock
-from service.server.exchange import Reply, kind_of_body
+from service.server import together
+from service.server.exchange import JSON, Reply, kind_of_body
+from service.server.gateway import Prediction
 from service.server.protocol import Protocol
 from service.server.scheduler import Call, TooHeavy
 
+EXPECTED = SoftmaxError, TooHeavy, WouldBlock
+
 
 class Connection(Protocol):
-    def answer(self, url: bytes, fields: dict[bytes, bytes], body: bytes) -> Reply | Call | None:
-        started, services = perf_counter(), self.services
-        path, _, query = url.partition(b"?")
-        if b"origin" in fields or not (found := self.gateway.find_prediction(path)):
-            return None  # a page's reply may need the headers of CORS
-        route, work, parameters = found
-        call = Call(query, fields, parameters, services.settings.max_predict_bytes)
+    _row = b""
+
+    def groups(self, waiting: list[Self]) -> Iterator[list[Self]]:
+        alike = defaultdict(list)
+        for each in waiting:
+            each._row, field = together.row_of(each.body), each.fields.get
+            if each._row:
+                kind = field(b"content-type"), field(b"content-encoding"), field(b"accept")
+                alike[each.url, kind].append(each)
+            else:
+                yield [each]
+        for group in alike.values():
+            for start in range(0, len(group), together.MOST_ROWS):
+                yield group[start : start + together.MOST_ROWS]
+
+    def answer(self, group: list[Self]) -> None:
+        found = self.gateway.find_prediction(self.url)
+        if len(group) == 1:
+            if self._admit(found) and found:
+                self._answer_alone(found)
+            return
+        group = [each for each in group if each._admit(found)]
+        if found and (len(group) < 2 or not group[0]._answer_together(found, group)):
+            for each in group:
+                each._answer_alone(found)
+
+    def _admit(self, found: Prediction | None) -> bool:
         try:
-            self.gateway.access.check(route, fields, self.client)
-            reply = work(Upload(body, *kind_of_body(fields)), call, services.scheduler.on_loop)
-        except (SoftmaxError, TooHeavy, WouldBlock) as error:
+            if found and b"origin" not in self.fields:  # a page's reply may need headers for CORS
+                self.gateway.access.check(found.route, self.fields, self.client)
+                return True
+        except SoftmaxError:
+            pass
+        self.pass_on()
+        return False
+
+    def _answer_alone(self, found: Prediction) -> None:
+        started, services, fields = perf_counter(), self.services, self.fields
+        call = Call(found.query, fields, found.parameters, services.settings.max_predict_bytes)
+        try:
+            upload = Upload(self.body, *kind_of_body(fields))
+            reply = found.work(upload, call, services.scheduler.on_loop)
+        except EXPECTED as error:
             call.stopped_by = error.with_traceback(None)
-            return call
-        services.metrics.count_request(route, reply.status, perf_counter() - started, reply)
-        return reply
+            self.pass_on(call)
+        else:
+            services.metrics.count_request(found.route, 200, perf_counter() - started, reply)
+            self.reply(reply)
+
+    def _answer_together(self, found: Prediction, group: list[Self]) -> bool:
+        started, services, fields = perf_counter(), self.services, self.fields
+        call = Call(found.query, fields, found.parameters, services.settings.max_predict_bytes)
+        try:
+            upload = Upload(together.join([each._row for each in group]), *kind_of_body(fields))
+            joint = found.work(upload, call, services.scheduler.together)
+        except EXPECTED:
+            return False
+        if joint.media_type != JSON or not (bodies := together.split(joint.body, len(group))):
+            return False
+        seconds = perf_counter() - started
+        services.metrics.count_request(found.route, 200, seconds, joint, len(group))
+        for each, body in zip(group, bodies, strict=True):
+            each.reply(Reply(body))
+        return True

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -35,17 +36,20 @@ def read_request(
     upload: Upload, call: Call, place: Place, shape: type[Given]
 ) -> tuple[RawTable | RawMatrix, Given]:
     options = from_query(shape, call.query)
-
-    def trained(fields: dict[str, Any]) -> CodePage | None:
-        given = combine(shape, call.query, fields) if fields else options
-        return place.load(given.model, given.reading_version).layout.code_page
-
+    trained = partial(_trained_code_page, call, place, shape)
     payload = call.once(decode, upload, place.room(call), options, trained)
     if payload.options:
         options = combine(shape, call.query, payload.options)
     if payload.validation is not None:
         raise InvalidData("Only /train takes validation rows. Leave them out.", "invalid_body")
     return payload.data, options
+
+
+def _trained_code_page(
+    call: Call, place: Place, shape: type[RowOptions], fields: dict[str, Any]
+) -> CodePage | None:
+    given = combine(shape, call.query, fields) if fields else from_query(shape, call.query)
+    return place.load(given.model, given.reading_version).layout.code_page
 
 
 def read_rows(
@@ -107,18 +111,14 @@ def score(
         width_effort=width_effort(n_rows, version, options),
     )
     table, notes, parts = read_rows(data, version, options, place), Notes(), []
-    for probabilities in map(softmax, model.blocks(table, notes)):
-        winners = probabilities.argmax(axis=1)
-        places = (
-            winners
-            if n_rows == 1
-            else winners + np.arange(0, probabilities.size, len(model.classes))
-        )
+    for logits in model.blocks(table, notes, place.apart):
+        probabilities = softmax(logits)
+        winners = places = probabilities.argmax(1)
+        if n_rows > 1:
+            places = winners + np.arange(0, probabilities.size, len(model.classes))
         parts.append((winners, probabilities.take(places), *keep(probabilities)))
-    winners, confidence, *kept = (
-        parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    )
-    return Scores(winners, confidence, kept, notes.notices(table), table)
+    whole = parts[0] if len(parts) == 1 else [*map(np.concatenate, zip(*parts, strict=True))]
+    return Scores(whole[0], whole[1], whole[2:], notes.notices(table), table)
 
 
 def every_class(probabilities: Matrix) -> Kept:

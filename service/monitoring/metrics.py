@@ -65,11 +65,13 @@ class Metrics:
         self._unfinished = 0
         self.close = self._counters.close
 
-    def count_request(self, route: str, status: int, seconds: float, reply: Served | None) -> None:
+    def count_request(
+        self, route: str, status: int, seconds: float, reply: Served | None, requests: int = 1
+    ) -> None:
         add = self._counters.add
         model, version = self._labels(reply) if reply and reply.version else ("", "")
-        add(("requests", route, model, version, status, bisect_left(SECONDS, seconds)), 1)
-        add(("seconds", route, model, version), seconds)
+        add(("requests", route, model, version, status, bisect_left(SECONDS, seconds)), requests)
+        add(("seconds", route, model, version), seconds * requests)
         if tally := reply and reply.tally:
             for label, rows in tally.rows_by_class:
                 seen = model, version, label

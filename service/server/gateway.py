@@ -2,6 +2,7 @@
 
 import logging
 from asyncio import CancelledError
+from dataclasses import dataclass
 from time import perf_counter
 
 from fastapi import FastAPI
@@ -20,6 +21,16 @@ from service.server.services import Services
 from service.settings import Settings
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Prediction:
+    """An address that the quick path may answer."""
+
+    route: str
+    work: Work[Reply]
+    parameters: dict[str, str]
+    query: bytes
 
 
 class Gateway:
@@ -71,11 +82,12 @@ class Gateway:
         logger.log(level, "request", exc_info=fault, extra={"fields": fields})
         return reply
 
-    def _match_prediction(self, sent: bytes) -> tuple[str, Work[Reply], dict[str, str]] | None:
+    def _match_prediction(self, url: bytes) -> Prediction | None:
+        sent, _, query = url.partition(b"?")
         path = below(self._api.root_path, sent.decode("latin-1"))
         for route, work in self._predictions:
             if "%" not in path and (found := route.path_regex.fullmatch(path)):
-                return route.path, work, found.groupdict()
+                return Prediction(route.path, work, found.groupdict(), query)
         return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

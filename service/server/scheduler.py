@@ -60,6 +60,7 @@ class Place:
     max_bytes: float = math.inf
     max_effort: float = math.inf
     unpromoted: Callable[[str], list[int]] = lambda name: []
+    apart: bool = False  # each row is to get the very bits that it would get alone
 
     def room(self, call: Call) -> int:
         """The most bytes that a body may unpack to here."""
@@ -90,6 +91,7 @@ class Scheduler:
         self.on_loop = Place(
             registry.loaded, settings.max_reply_values, LOOP_BYTES, LOOP_EFFORT, registry.unpromoted
         )
+        self.together = replace(self.on_loop, max_bytes=MEMORY_BYTES, apart=True)
         self._at_store = replace(self.on_loop, load=registry.load)  # light, but it has to wait
         self._on_thread = replace(self._at_store, max_bytes=MEMORY_BYTES, max_effort=THREAD_EFFORT)
         # Each further busy thread would take its turn at the GIL ahead of the event loop.

@@ -13,22 +13,24 @@ SHORT_BYTES = 1 << 16
 class Transport:
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport = transport
-        self.unsent: list[bytes] = []
+        self._unsent: list[bytes] = []
         self._soon = asyncio.get_running_loop().call_soon
         self.is_closing = transport.is_closing
         self._may_close, self._must_close = True, False
 
     def write(self, data: bytes) -> None:
-        """Short writes wait for the end of the event loop's turn.
-
-        A reply's head and body then cost one system call. And as each call chills the processor's
-        caches, doing every waiting request's work before any of the calls makes that work quicker.
-        """
-        self.unsent.append(data)
+        """Short writes wait for the end of the turn, so a head and a body cost one system call."""
+        self._unsent.append(data)
         if len(data) > SHORT_BYTES:
             self._flush()
-        elif len(self.unsent) == 1:
+        elif len(self._unsent) == 1:
             self._soon(self._flush)
+
+    def write_now(self, data: bytes) -> None:
+        if self._unsent:
+            self._flush()
+        if not (self._must_close or self.is_closing()):
+            self._transport.write(data)
 
     def postpone_close(self) -> None:
         """A caller that is still sending would get a broken pipe in place of an early refusal."""
@@ -65,6 +67,6 @@ class Transport:
         return getattr(self._transport, name)
 
     def _flush(self) -> None:
-        if self.unsent and not (self._must_close or self.is_closing()):
-            self._transport.writelines(self.unsent)
-        self.unsent = []
+        if self._unsent and not (self._must_close or self.is_closing()):
+            self._transport.writelines(self._unsent)
+        self._unsent = []

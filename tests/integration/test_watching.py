@@ -7,14 +7,8 @@ from functools import partial
 import httpx
 import numpy as np
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.calls import PENGUIN, PENGUINS, ok, post, refusal, train
-
-
-def total(text, name, **labels):
-    samples = (s for family in text_string_to_metric_families(text) for s in family.samples)
-    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
+from tests.support.calls import PENGUIN, PENGUINS, ok, post, refusal, total, train
 
 
 @pytest.mark.parametrize("plain_uvicorn", [False, True])

@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
 
 BASE = {"X": [[0], [1], [2], [3], [4], [5]], "y": ["a", "b", "a", "c", "b", "c"]}
 PENGUINS = (Path(__file__).parents[2] / "examples" / "penguins.csv").read_bytes()
@@ -45,6 +46,12 @@ def refusal(response, status):
     assert len(response.content) < 4096
     assert response.json().keys() == {"error", "code", "details"}
     return response.json()
+
+
+def total(text, name, **labels):
+    """The sum of a metric in the text of /metrics."""
+    samples = (s for family in text_string_to_metric_families(text) for s in family.samples)
+    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
 
 
 def npy(array):

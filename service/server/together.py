@@ -1,0 +1,45 @@
+"""Requests of one row that wait at the same moment, as one request of several rows.
+
+Nearly all the cost of a row is the fixed cost of the calls around it. The route runs once, on the
+joined body, and its reply is cut by row. Each caller gets the bytes that it would get alone, or
+else these functions decline.
+"""
+
+import re
+
+import orjson
+
+MOST_ROWS = 32
+BY_ROW = frozenset(
+    {"predictions", "confidence", "probabilities", "top_classes", "top_probabilities"}
+)
+SHARED = frozenset({"model", "version", "classes", "threshold", "class_thresholds"})
+
+_SPACE = rb"[ \t\r\n]*"
+_BEFORE = re.compile(_SPACE.join([b"", rb"\{", b'"X"', b":", rb"\[", rb"\["]))
+_AFTER = re.compile(_SPACE.join([rb"\]", rb"\]", rb"\}", b""]))
+
+
+def row_of(body: bytes) -> bytes:
+    """The text within `{"X": [[…]]}`, if any. It closes no bracket, so it reaches no other row."""
+    if (before := _BEFORE.match(body)) and _AFTER.fullmatch(body, end := body.find(b"]")):
+        return body[before.end() : end]
+    return b""
+
+
+def join(rows: list[bytes]) -> bytes:
+    return b'{"X":[[%b]]}' % b"],[".join(rows)
+
+
+def split(reply: bytes, n_rows: int) -> list[bytes] | None:
+    """A reply with anything else in it, such as warnings, is not cut."""
+    document = orjson.loads(reply)
+    lists = [(name, values) for name, values in document.items() if name not in SHARED]
+    if not all(name in BY_ROW and len(values) == n_rows for name, values in lists):
+        return None
+    bodies = []
+    for row in range(n_rows):
+        for name, values in lists:
+            document[name] = [values[row]]
+        bodies.append(orjson.dumps(document))
+    return bodies

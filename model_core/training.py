@@ -83,7 +83,7 @@ def train_on(
             problem,
             l2,
             choice.l1,
-            replace(options, weight_kind=examples.repeats.weight_kind),
+            replace(options, weight_kind=examples.weight_kind),
             dataset.classes,
             start,
             lambda iteration, value: progress(Progress("fitting", iteration, problem.unit * value)),
@@ -91,6 +91,7 @@ def train_on(
         theta = final.fit.theta
         if options.l1 or options.max_columns:
             examples, problem, theta = drop_unused(examples, problem, theta, options)
+        summaries = summaries_of(examples, judged, problem, theta)
 
     encoders = problem.encoders
     model = Model(
@@ -102,7 +103,7 @@ def train_on(
         final.likelihood,
         judged.curve,
         judged.class_bounds,
-        summaries_of(examples, judged, problem, theta),
+        summaries,
     )
     for embedding in embeddings:
         embedding.known.clear()
@@ -116,7 +117,7 @@ def train_on(
         classes=dataset.classes,
         n_rows=examples.n_rows,
         repeated_rows=examples.n_copies,
-        weight_kind=examples.repeats.weight_kind,
+        weight_kind=examples.weight_kind,
         n_features=len(model.theta),
         fit=_fit_report(final.fit, problem.unit, choice, options, time.perf_counter() - started),
         metrics=judged.metrics,

@@ -1,6 +1,7 @@
 """The labelled rows that training draws on, and the kind that lie in this process."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 from model_core.arrays import Vector
 from model_core.cores import available_cores
@@ -10,11 +11,11 @@ from model_core.fitting.census import Census
 from model_core.fitting.flattery import worst_flattery
 from model_core.fitting.plans import Plan, stricter_plans
 from model_core.fitting.problem import Problem, WeightRange, fit_encoders, needs_float64
-from model_core.fitting.repeats import Repeats
+from model_core.fitting.repeats import Repeats, are_frequencies
 from model_core.fitting.search import Fold
 from model_core.fitting.splits import MOST_HELD_OUT, N_FOLDS, Split
 from model_core.loss.block import Block
-from model_core.options import Budget, TrainOptions
+from model_core.options import Budget, TrainOptions, WeightKind
 from model_core.table import Dataset
 
 _HOLDOUT_FROM_ROWS = 5000  # and only when the work is large: a fifth of fewer is too noisy
@@ -37,13 +38,20 @@ class Examples(ABC):
         weighed = census.totals[is_kept] * self.class_weights
         self.class_shares = weighed / weighed.sum()
 
-        asked = options.weight_kind if options.weight_kind != "auto" else None
-        self.repeats = Repeats.of(self.dataset, asked or (None if census.are_counts else "survey"))
-        self.weights_are_counts = census.are_counts and self.repeats.weight_kind == "count"
-        self.n_copies: int | None = None
-        self.plan = Plan(groups=self.repeats.originals, by_count=self.repeats.are_separate)
-        if options.split not in ("auto", "random"):
-            self.plan = Plan.named(options.split, self.dataset)
+        is_counted = options.weight_kind == "count" or (
+            options.weight_kind == "auto" and census.are_counts and are_frequencies(self.dataset)
+        )
+        self.weight_kind: WeightKind = "count" if is_counted else "survey"
+        self.weights_are_counts = is_counted and census.are_counts
+        self.n_copies: int | None = None  # counted only if rows are held out, all in this process
+        is_named = options.split not in ("auto", "random")
+        self.plan = Plan.named(options.split, self.dataset) if is_named else Plan()
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        if self._options.weight_kind == "count":  # the caller vouches for every repeat
+            return Repeats.none(self.dataset.weights, self.weights_are_counts)
+        return Repeats.of(self.dataset, self.weights_are_counts)
 
     def at_hand(self) -> "Examples":
         """Those that are in this process: all, or a sample. Curves and pairs are found in them."""
@@ -64,7 +72,6 @@ class LocalExamples(Examples):
         checks.check_weights(dataset.weights)
         census = Census.of(dataset.targets, dataset.weights, len(dataset.classes))
         super().__init__(dataset, census, options)
-        self.n_copies = self.repeats.n_copies
         self._is_settled = False
 
     def folds(self, encoders: Encoders, *, for_form: bool = False) -> list[Fold]:
@@ -83,7 +90,9 @@ class LocalExamples(Examples):
         """Once, before any search: take a stricter plan if the random one flatters."""
         if self._is_settled:
             return
-        self._is_settled, dataset = True, self.dataset
+        self._is_settled, self.n_copies, dataset = True, self.repeats.n_copies, self.dataset
+        if self.plan.kind == "random":
+            self.plan = Plan(groups=self.repeats.originals, by_count=self.repeats.are_separate)
         plans = list(stricter_plans(dataset)) if self._options.split == "auto" else []
         # The inputs may single out the rows of an ignored id in ways that a linear fit cannot
         # show, and keeping those rows together takes nothing from the model.

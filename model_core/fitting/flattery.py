@@ -62,8 +62,8 @@ def _flattery(
     dataset: Dataset, random: Plan, strict: Plan, values_per_row: float, seed: int
 ) -> Flattery | None:
     """None unless the strict plan's held-out rows are clearly answered worse."""
-    size = int(np.clip(_SAMPLE_WORK / values_per_row / len(dataset.classes), *_SAMPLE_ROWS))
-    rows = _sample(len(dataset), strict.groups, size, seed)
+    affordable = _SAMPLE_WORK / values_per_row / len(dataset.classes)
+    rows = _sample(len(dataset), strict.groups, int(np.clip(affordable, *_SAMPLE_ROWS)), seed)
     sample = dataset.take(rows)
     is_present = np.bincount(sample.targets, minlength=len(sample.classes)) > 0
     if len(sample) < _FEWEST_ROWS or is_present.sum() < 2:
@@ -85,6 +85,8 @@ def _flattery(
         return Fold(problem, held, held.weights).fit(l2, None, auto.Spare(0), seed)[1]
 
     n_wanted = min(N_FOLDS, -(-N_FOLDS * _JUDGED_ROWS // len(sample)))
+    if affordable < len(sample) / 2:
+        n_wanted = 2 if strict.kind == "group" else 1
     plans = replace(random.take(rows), by_count=False), strict.take(rows)
     all_splits = [plan.splits(sample, N_FOLDS, n_wanted, seed) for plan in plans]
     if not all(all_splits):

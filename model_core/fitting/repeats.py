@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from model_core.arrays import Indices, Matrix, Vector
 from model_core.judging.metrics import effective_rows
 from model_core.notices import Notice
-from model_core.options import WeightKind
 from model_core.table import Dataset, Table, are_counts
 
 _ROWS_PER_COMBINATION = 4  # from here on, nearly every new row equals an old one
@@ -30,7 +29,6 @@ _FIRST_LOOK = 16  # numbers of each row
 
 @dataclass(frozen=True)
 class Repeats:
-    weight_kind: WeightKind
     are_separate: bool  # whether a weight of 3 may be dealt as three rows
     evidence: Vector  # how many independent observations each row is worth
     originals: Indices | None = None  # the first row that each is a copy of; None if none is
@@ -53,20 +51,20 @@ class Repeats:
         return [Notice("repeated_rows", message, count=self.n_copies)]
 
     @classmethod
-    def of(cls, dataset: Dataset, asked: WeightKind | None) -> Self:
-        """A caller who says `count` vouches that every repeat is an observation."""
-        weights, is_whole = dataset.weights, are_counts(dataset.weights)
-        if asked == "count":
-            return cls("count", is_whole, weights if is_whole else effective_rows(weights))
-        equals = first_equal_rows(dataset.table)
-        kind = asked or ("count" if are_frequencies(dataset) else "survey")
-        counts = weights if kind == "count" else np.ones(len(dataset))
+    def none(cls, weights: Vector, by_count: bool) -> Self:
+        """Where no row is a copy of another."""
+        return cls(by_count, weights if by_count else effective_rows(weights))
+
+    @classmethod
+    def of(cls, dataset: Dataset, by_count: bool) -> Self:
+        """`by_count` says whether the weights stand for equal rows."""
+        weights, equals = dataset.weights, first_equal_rows(dataset.table)
+        counts = weights if by_count else np.ones(len(dataset))
         has_equals = bool((equals != np.arange(len(dataset))).any())
         if (not has_equals and counts.max() == 1) or _are_by_chance(dataset, equals, counts):
-            is_count = kind == "count"
-            return cls(kind, is_count, weights if is_count else effective_rows(weights))
+            return cls.none(weights, by_count)
         if not has_equals:
-            return cls(kind, False, effective_rows(weights))
+            return cls.none(weights, by_count=False)
 
         targets, copies = dataset.targets, np.bincount(equals)[equals]
         # The harmonic mean over distinct rows, which a few popular ones do not move.
@@ -78,7 +76,7 @@ class Repeats:
         shares = weights / np.where(is_popular, 1, copies)
         totals = np.bincount(originals, shares).astype(float)
         evidence = effective_rows(totals).sum() * shares / shares.sum()
-        return cls(kind, False, evidence, originals, usual)
+        return cls(False, evidence, originals, usual)
 
 
 def first_equal_rows(table: Table) -> Indices:

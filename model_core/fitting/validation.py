@@ -11,7 +11,7 @@ from model_core.fitting.problem import Problem
 from model_core.fitting.search import Trial
 from model_core.judging.abstaining import class_bounds
 from model_core.judging.leaks import leak_notices
-from model_core.judging.metrics import Outcomes, summarise
+from model_core.judging.metrics import Outcomes, evidence_of, summarise
 from model_core.judging.summaries import Answers, Summaries, draw
 from model_core.judging.suspects import as_if_held_out, suspect_rows
 from model_core.notices import Notice
@@ -62,7 +62,12 @@ def summaries_of(
 ) -> Summaries:
     """`theta` is the final fit of `problem`."""
     table, trained_on = examples.dataset.table, None
-    rows = draw(examples.repeats.evidence, table.schema.n_numbers)
+    # One fit with nothing held out is not made to search for copies, unless texts need it.
+    is_known = judged.metrics or table.texts
+    rows = draw(
+        examples.repeats.evidence if is_known else evidence_of(examples.dataset.weights),
+        table.schema.n_numbers,
+    )
     if problem.block is not None:
         block = problem.block.take(rows)
         scores = block.probabilities(theta.astype(block.design.dense.dtype))

@@ -12,8 +12,8 @@ from model_core.arrays import Indices, Matrix, Vector
 from model_core.features.grams import UNSPACED
 from model_core.table import Categories, Table
 
-_SAMPLE_ROWS = 1000, 5000
-_SAMPLE_VALUES = 10**6
+_SAMPLE_ROWS = 2000, 5000
+_SAMPLE_VALUES = 2**18
 _QUANTILES = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
 _CONFIDENCES = np.linspace(0.05, 0.95, 19)[:, None]
 _MOST_LEVELS, _FEWEST_OF_A_LEVEL = 60, 10

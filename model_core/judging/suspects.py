@@ -14,7 +14,8 @@ from model_core.table import Dataset
 _MOST, _FEWEST_ALLOWED, _LARGEST_SHARE = 1000, 10, 0.05
 _ODDS = 4  # of the predicted class against the label, at least
 _BLOCK_LOGITS = 2**20
-_CALIBRATION_LOGITS = 2**17
+_CACHED_VALUES = 2**17
+_CALIBRATION_LOGITS = 2**16
 _SHARED_CURVATURE = 5  # features overlap, so each is held by more than its own curvature
 _LARGEST_FACTOR = 4
 
@@ -45,12 +46,15 @@ def as_if_held_out(
     Leaving a row out moves its logits against its residual, by its leverage xᵀH⁻¹x. The diagonal
     stands in for H, times the one factor that brings the rows' log-loss up to the held-out one.
     """
-    size, curvature, own = max(_BLOCK_LOGITS // theta.shape[1], 1), np.zeros_like(theta), []
+    size = max(_BLOCK_LOGITS // theta.shape[1], 1)
+    if trained.design.sparse is None:  # a block is read four times, so it should fit the cache
+        size = min(size, max(_CACHED_VALUES // len(theta), 256))
+    curvature, own = np.zeros_like(theta), []
     for start in range(0, len(trained), size):
         block = trained.take(slice(start, start + size))
         scores = block.probabilities(theta)
         own.append(scores[block.targets, np.arange(len(block))])
-        scores *= (1 - scores) * block.weights
+        scores *= (1 - scores) * block.weights.astype(scores.dtype)
         curvature += block.design.squared().pull_back(scores)
     inverse = 1 / (_SHARED_CURVATURE * curvature + max(l2, 1e-6))
 

@@ -63,6 +63,7 @@ class ClusterExamples(Examples):
             float(census.totals @ self._factors) / self.n_rows,
             census.most * float(self.class_weights.max()),
         )
+        self.repeats = self._sample.repeats
         self._by_count = self.weights_are_counts and self.repeats.are_separate
         self._kept: dict[bool, list[Kept]] = {}  # by whether they are float64
 

@@ -62,7 +62,7 @@ def test_rows_of_a_few_categories_are_separate_observations(levels, noise):
 def test_one_very_common_row_is_in_every_fold():
     X = np.random.default_rng(0).normal(size=(1000, 5))
     X[:300] = 0
-    assert Repeats.of(dataset_of(X[:, 0] > 0, x=("vector", X)), None).n_copies == 0
+    assert Repeats.of(dataset_of(X[:, 0] > 0, x=("vector", X)), True).n_copies == 0
 
 
 def test_rows_are_equal_only_if_every_number_is():

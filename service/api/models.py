@@ -9,7 +9,7 @@ from fastapi import Path
 from pydantic_core import from_json
 
 from model_core.errors import SoftmaxError
-from service.api.parameters import Options, PromoteOptions
+from service.api.parameters import Options, PromoteOptions, RollbackOptions
 from service.api.schemas import (
     Change,
     LiveVersion,
@@ -21,7 +21,6 @@ from service.api.schemas import (
 from service.errors import Unavailable, Unreadable
 from service.formats import Upload
 from service.registry import ModelState, Registry, Version, VersionReport
-from service.registry.promotion import ExpectLive
 from service.server.exchange import JSON, Exchange, Reply
 from service.server.openapi import json_body, object_of
 from service.server.query import Given, combine, from_query, validate
@@ -34,14 +33,6 @@ router = Router("Models")
 
 Name = Annotated[str, Path(examples=["default"])]
 Number = Annotated[int, Path(ge=1, examples=[1])]
-
-
-class Rollback(Options):
-    expect_live: ExpectLive = None
-
-
-class Promotion(Rollback, PromoteOptions):
-    pass
 
 
 @router.get("/models", response_model_exclude_unset=True)
@@ -94,20 +85,20 @@ def get_theta(upload: Upload, call: Call, place: Place) -> Reply:
 @router.direct(
     "POST",
     "/models/{model}/promote",
-    body=json_body(object_of(Promotion), examples={"first": {"version": 1}}),
+    body=json_body(object_of(PromoteOptions), examples={"first": {"version": 1}}),
     reply=LiveVersion,
 )
 async def promote(exchange: Exchange) -> Reply:
     """Make a version live. Every request that starts after the reply gets it."""
-    options, name = await _options(exchange, Promotion), exchange.path_params["model"]
+    options, name = await _options(exchange, PromoteOptions), exchange.path_params["model"]
     change = exchange.services.registry.promote
     return _live(await asyncio.to_thread(change, name, options.version, options.expect_live))
 
 
-@router.direct("POST", "/models/{model}/rollback", options=Rollback, reply=LiveVersion)
+@router.direct("POST", "/models/{model}/rollback", options=RollbackOptions, reply=LiveVersion)
 async def rollback(exchange: Exchange) -> Reply:
     """Return to the version that was live before. With `expect_live`, it is safe to retry."""
-    options, name = await _options(exchange, Rollback), exchange.path_params["model"]
+    options, name = await _options(exchange, RollbackOptions), exchange.path_params["model"]
     change = exchange.services.registry.rollback
     return _live(await asyncio.to_thread(change, name, options.expect_live))
 

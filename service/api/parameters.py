@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from model_core.options import NonNegative, Repeatable, pairs
 from service.formats import ReadOptions
+from service.registry.promotion import ExpectLive
 
 VersionNumber = Annotated[int, Field(ge=1, lt=2**63)]
 LabelOption = str | int | bool | None
@@ -97,5 +98,9 @@ class CompareOptions(LabelOptions):
         return self.versions[-1] if self.versions else None
 
 
-class PromoteOptions(Options):
+class RollbackOptions(Options):
+    expect_live: ExpectLive = None
+
+
+class PromoteOptions(RollbackOptions):
     version: VersionNumber = Field(description="The version to make live.")

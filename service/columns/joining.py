@@ -133,13 +133,9 @@ def _in_stored_notation(
             continue
         if given not in (None, wanted):
             columns[name] = _rewritten(columns[name], name, given, wanted)
-        if layout.units.get(name) == "%":  # the store cannot tell a sheet's 32% from 0.32
-            listed = as_list(columns[name])
-            columns[name] = [
-                cells.read_number(c, unit="%") if type(c) is Percent else c for c in listed
-            ]
-        if is_number and _is_text(stored.columns[name]) and name not in layout.units:
-            spelt = [_number_as_text(cell, wanted or ".") for cell in as_list(columns[name])]
+        unit = layout.units.get(name, "")
+        if unit == "%" or (is_number and not unit and _is_text(stored.columns[name])):
+            spelt = [_as_text(cell, wanted or ".", unit) for cell in as_list(columns[name])]
             wanted = wanted or ("." if spelt != as_list(columns[name]) else None)
             columns[name] = spelt
         used[option] |= {wanted} - {None}
@@ -172,10 +168,16 @@ def _rewritten(column: Cells, name: str, given: str, wanted: str) -> Cells:
     return pack([swap(cell) if isinstance(cell, str) else cell for cell in as_list(column)])
 
 
-def _number_as_text(cell: Any, mark: str) -> Any:
-    """A few typed numbers would turn a long column of text, which is read in bulk, into a list."""
-    is_plain = type(cell) in (int, float) and (text := cells.read_text(cell)) is not None
-    return str(text).replace(".", mark) if is_plain else cell
+def _as_text(cell: Any, mark: str, unit: str) -> Any:
+    """A few typed numbers would turn a long column of text, which is read in bulk, into a list.
+
+    And the store could not tell a sheet's 32% from 0.32.
+    """
+    if type(cell) not in (int, float, Percent) or not np.isfinite(
+        number := cells.read_number(cell, unit=unit)
+    ):
+        return cell
+    return str(cells.read_text(number)).replace(".", mark) + unit
 
 
 def _is_text(column: Cells) -> bool:

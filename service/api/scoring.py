@@ -22,7 +22,7 @@ from service.formats.encodings import CodePage
 from service.monitoring.metrics import Tally
 from service.registry import Version
 from service.server.query import combine, from_query
-from service.server.scheduler import Call, Place
+from service.server.scheduler import LOOP_EFFORT, Call, Place
 
 Given = TypeVar("Given", bound=RowOptions)
 Kept: TypeAlias = Sequence[NDArray[Any]]  # each has a row for each row
@@ -30,6 +30,7 @@ Kept: TypeAlias = Sequence[NDArray[Any]]  # each has a row for each row
 LABEL_CHARACTERS = 20  # a label counts as one value of a reply for each this many
 MOST_UNPROMOTED = 3  # versions that are tried on a request which the one that it names refuses
 VALUES_PER_EFFORT, COLUMN_EFFORT = 8, 200
+TEXT_EFFORT = 5000  # of embedding one. It is far more, but holds no GIL
 
 
 def read_request(
@@ -55,6 +56,7 @@ def _trained_code_page(
 def read_rows(
     data: RawTable | RawMatrix, version: Version, options: RowOptions, place: Place
 ) -> Table:
+    admit_embedding(len(data), version, place)
     try:
         return parse(data, version.layout, options, absent=options.absent, model=title(version))
     except InvalidData as error:
@@ -130,6 +132,12 @@ def width_effort(n_rows: int, version: Version, options: RowOptions) -> int:
     imputed = len(version.layout.columns) if options.absent == "impute" else 0
     encoded = n_rows * version.model.row_cost // VALUES_PER_EFFORT
     return encoded + imputed * (n_rows + COLUMN_EFFORT)
+
+
+def admit_embedding(n_rows: int, version: Version, place: Place) -> None:
+    """Even one text is too much for the event loop."""
+    if version.model.embedder:
+        place.admit(reply_values=0, effort=0, width_effort=LOOP_EFFORT + n_rows * TEXT_EFFORT)
 
 
 def label_size(labels: list[Label] | list[str]) -> int:

@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from service.offline import load
+from service.api.routes import ROUTES
+from service.formats import Upload
+from service.offline import load, read_version
+from service.server.scheduler import LOOP_BYTES, LOOP_EFFORT, Call, Place, TooHeavy
 from tests.support.calls import ok, post, probabilities, refusal, train
 from tests.support.embedders import REAL, needs_real, tickets, write_embedder
 from tests.support.server import Server
@@ -70,6 +73,15 @@ def test_a_damaged_file_is_refused_and_the_next_training_mends_it(embedding, nam
     assert refusal(post(client, *promote), 409)["code"] == "damaged_version"
     train(client, name, FEW, promote=False, **OPTIONS)
     ok(post(client, *promote))
+
+
+@pytest.mark.parametrize("path", ["/predict", "/predict_proba", "/explain", "/evaluate", "/drift"])
+def test_the_event_loop_never_embeds(embedding, path):
+    version = read_version(str(embedding.models_dir), "tickets", None)
+    on_loop = Place(lambda name, number: version, 10**6, LOOP_BYTES, LOOP_EFFORT)
+    work = next(route.work for route in ROUTES if route.path == path)
+    with pytest.raises(TooHeavy):
+        work(Upload(csv(NEW_TEXTS[:1], NEW_TOPICS[:1]), ""), Call(b"", {}, {}, 10**6), on_loop)
 
 
 def test_with_no_embedder_a_small_text_model_mentions_one(client, name):

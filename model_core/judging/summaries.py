@@ -8,12 +8,13 @@ from zlib import crc32
 
 import numpy as np
 
-from model_core.arrays import Indices, Matrix, Vector
+from model_core.arrays import Indices, Mask, Matrix, Vector
 from model_core.features.grams import UNSPACED
 from model_core.table import Categories, Table
 
 _SAMPLE_ROWS = 2000, 5000
 _SAMPLE_VALUES = 2**18
+_COMPARED_AT_ONCE = 2**18
 _QUANTILES = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
 _CONFIDENCES = np.linspace(0.05, 0.95, 19)[:, None]
 _MOST_LEVELS, _FEWEST_OF_A_LEVEL = 60, 10
@@ -126,12 +127,15 @@ def draw(evidence: Vector, n_numbers: int = 0) -> Indices:
 
 def tally(measures: Matrix, cuts: Matrix) -> Indices:
     """For each column: the rows up to each cut, those with a gap, and all but those at infinity."""
-    by_column = np.ascontiguousarray(measures.T)
-    counts = [np.count_nonzero(by_column <= cut[:, None], axis=1) for cut in cuts]
-    counts += [
-        np.count_nonzero(rows, axis=1) for rows in (np.isnan(by_column), by_column != np.inf)
-    ]
-    return np.array(counts, np.int32)
+    by_column = np.ascontiguousarray(measures.T, float)
+
+    def count(passed: Mask) -> Indices:  # several times as quick as summing along an axis
+        counts: Indices = np.bitwise_count(np.packbits(passed, axis=-1)).sum(-1, dtype=np.int32)
+        return counts
+
+    size = max(_COMPARED_AT_ONCE // max(by_column.size, 1), 1)
+    counts = [count(by_column <= cuts[at : at + size, :, None]) for at in range(0, len(cuts), size)]
+    return np.vstack([*counts, count(np.isnan(by_column)), count(by_column != np.inf)])
 
 
 def _by_column(table: Table, values: dict[str, Any]) -> list[Any]:

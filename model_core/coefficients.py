@@ -12,7 +12,7 @@ from scipy.special import chdtrc, ndtr, ndtri
 
 from model_core.errors import InvalidData, quote, quote_some
 from model_core.features import Encoders
-from model_core.features.encoder import Factor, Feature, factors_of, name_of_product
+from model_core.features.encoder import LEARNED, Factor, Feature, factors_of, name_of_product
 from model_core.loss.objective import contrasts
 from model_core.model import Model
 from model_core.reports import Coefficient, CoefficientTable
@@ -21,6 +21,10 @@ from model_core.table import Label, position_of
 Stored = TypeVar("Stored")
 
 _CONSTANT: tuple[int, ...] = ()  # the product of no factors, which the intercept absorbs
+_ONLY_SLOPES = (
+    "These are each column's average slope. The model also has curves or pairs, which /effects "
+    "gives. Train with form=linear for coefficients alone, or with l2=0 for standard errors too."
+)
 _Z_95 = float(ndtri(0.975))
 
 
@@ -96,7 +100,7 @@ def coefficient_table(
         log_likelihood=likelihood.log_likelihood,
         aic=criterion(2),
         bic=criterion(math.log(likelihood.n_observations)),
-        reason=likelihood.reason,
+        reason=_ONLY_SLOPES if any(f.kind in LEARNED for f in features) else likelihood.reason,
         total=total,
         coefficients=coefficients,
     )
@@ -177,6 +181,8 @@ def _terms(
     # Each is a term, as the rows of θ that are its factors; a row that adds to it; and how much.
     parts = [(_CONSTANT, row, -at) for row, at in enumerate(encoders.origins.tolist()) if at]
     for row, factors in enumerate(factors_of(features)):
+        if features[row].kind in LEARNED:
+            continue
         for chosen in product(*(written_out.get(f, [((f,), 1)]) for f in factors)):
             term = tuple(factor for factors, _ in chosen for factor in factors)
             parts.append((term, row, math.prod(sign for _, sign in chosen)))

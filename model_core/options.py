@@ -139,7 +139,7 @@ class TrainOptions:
             raise InvalidData(
                 f"form={self.form} needs a penalty. Leave out l2=0, or form.", "invalid_option"
             )
-        return self.form or ("linear" if schema.named and is_free else "linear")  # noqa: RUF034
+        return self.form or ("auto" if schema.named and is_free else "linear")
 
     def __post_init__(self) -> None:
         if self.embed is True and not self.has_only_ridge:

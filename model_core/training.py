@@ -19,6 +19,7 @@ from model_core.fitting.examples import Examples, LocalExamples
 from model_core.fitting.problem import fit_encoders
 from model_core.fitting.selection import drop_unused, narrow
 from model_core.fitting.validation import Validation, summaries_of, validate
+from model_core.judging.sentinels import sentinel_notices
 from model_core.model import Model
 from model_core.notices import Notice
 from model_core.options import Budget, TrainOptions
@@ -112,6 +113,7 @@ def train_on(
     if constants:
         message = f"Column {quote_some(constants, len(constants))} is constant, and has no effect."
         notices.append(Notice("constant_column", message, constants[0]))
+    notices += sentinel_notices(examples.dataset.table, encoders)
     notices += final.notices + _fit_notices(final.fit) + judged.notices
     return model, Report(
         classes=dataset.classes,

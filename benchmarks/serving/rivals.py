@@ -32,7 +32,7 @@ def export(folder, cache):
 
 @contextmanager
 def running(peer, folder, cache):
-    """Yields the peer's address."""
+    """Yields the peer's address. With no `cache`, it runs in this environment."""
     port = _free_port()
     with (folder / f"{peer}.log").open("wb") as log:
         process = subprocess.Popen(
@@ -67,7 +67,7 @@ def _command(peer, port, folder, cache):
         (folder / "settings.json").write_text(json.dumps(server))
         (folder / "model-settings.json").write_text(json.dumps(model))
         return [python_for("mlserver", cache).with_name("mlserver"), "start", "."]
-    python = python_for("fastapi", cache)
+    python = python_for("fastapi", cache) if cache else sys.executable
     if peer == "mosec_onnx":
         options = f"--address 127.0.0.1 --port {port} --log-level error"
         return [python, PEERS / "mosec_onnx.py", *options.split()]

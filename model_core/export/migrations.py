@@ -43,4 +43,9 @@ def from_format_1(arrays: Arrays) -> State:
 def _encoder(source: str, fields: State) -> State:
     if source in ("month", "weekday"):
         return fields | {"kind": "category", "part": source}
+    if "means" in fields:  # the range was not kept, so two deviations stand in for it
+        reach = np.divide(
+            2, fields["scales"], np.zeros(len(fields["means"])), where=fields["scales"] > 0
+        )
+        fields["ranges"] = np.c_[fields["means"] - reach, fields["means"] + reach]
     return fields | {"kind": source, "part": ""}

@@ -4,20 +4,25 @@ An axis has numbered slots, and slot 0 is a gap's. A number's other slots are it
 category's are its levels, and then one for any other level.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from model_core.arrays import Indices, Matrix, Vector
+from model_core.features.categories import MISSING
 from model_core.features.encoder import State
 from model_core.features.graph import Graph, Value
 from model_core.features.sources import Source
 from model_core.table import Table
 
-_MOST_KNOTS = 32
+_FEWEST_KNOTS, _MOST_KNOTS = 16, 64  # between these, the square root of the rows
 _MOST_LEVELS = 24
+
+
+Point: TypeAlias = float | str | None  # a number, a level, or a gap
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +44,10 @@ class Axis:
         values = source.numbers(table).astype(float)
         known = np.append(values[rows], [np.fmin.reduce(values), np.fmax.reduce(values)])
         knots, counts = np.unique(known[~np.isnan(known)], return_counts=True)
-        if len(knots) > _MOST_KNOTS:
+        if len(knots) > (most := np.clip(math.isqrt(len(rows)), _FEWEST_KNOTS, _MOST_KNOTS)):
             ranks = np.cumsum(counts) - counts / 2
             along = (ranks - ranks[0]) / (ranks[-1] - ranks[0]) + np.linspace(0, 1, len(knots))
-            knots = knots[np.unique(np.searchsorted(along, np.linspace(0, 2, _MOST_KNOTS)))]
+            knots = knots[np.unique(np.searchsorted(along, np.linspace(0, 2, most)))]
         # Differences in the last bits are rounding.
         is_apart = np.diff(knots, prepend=-np.inf) > np.maximum(np.abs(knots) * 2**-50, 1e-290)
         return cls(source, knots[is_apart].tolist() or [0.0], [])
@@ -65,6 +70,10 @@ class Axis:
     @property
     def n_slots(self) -> int:
         return 1 + (len(self.knots) or len(self.levels) + 1)
+
+    def slots_of_points(self, points: list[Point]) -> list[int]:
+        slots = {MISSING: 0} | self._slots
+        return [slots.get(str(point), self.n_slots - 1) for point in points]
 
     def slots_of_levels(self, table: Table) -> Indices:
         values, slots, other = self.source.categories(table), self._slots, self.n_slots - 1

@@ -35,6 +35,13 @@ def cycles_in(days: Vector) -> list[str]:
     return ["month", "weekday"] * (not are_clock_times(days)) + ["hour"] * bool(n_hours > 1)
 
 
+def as_text(days: Vector) -> list[str | None]:
+    """ISO 8601, to the minute: without the day for clock times, and the time for whole days."""
+    moments = np.rint(days * 1440).astype("timedelta64[m]") + np.datetime64(0, "m")
+    part = slice(11, None) if are_clock_times(days) else slice(None if (days % 1 > 0).any() else 10)
+    return [None if np.isnat(moment) else str(moment)[part] for moment in moments]
+
+
 def _cycle(days: Vector, unit: str, levels: list[str]) -> Categories:
     gaps = np.isnan(days)
     whole_days = np.floor(np.where(gaps, 0, days)).astype(np.int64).view("datetime64[D]")

@@ -12,6 +12,7 @@ from model_core.features.encoded import Encoded, Notes, SparseRows
 from model_core.table import Table
 
 State: TypeAlias = dict[str, Any]  # each value is JSON, or an array of numbers
+LEARNED = "curve", "pair"  # the kinds of feature that mean little one at a time
 
 
 class Factor(NamedTuple):
@@ -129,6 +130,10 @@ class Encoder(Protocol):
     ) -> dict[str, list[dict[str, float]]]:
         """For a column of prose, the same by row and word."""
         return {}
+
+    def range_of(self, name: str) -> list[float] | None:
+        """The least and the most that a number of its own was in training."""
+        return None
 
     def inputs(self) -> dict[str, dict[str, Any]]:
         """What it knows of each column that would help a caller to fill in a row."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from model_core.arrays import Indices, Matrix, Vector
 from model_core.errors import InvalidData, quote
-from model_core.features.dates import are_clock_times
+from model_core.features.dates import are_clock_times, as_text
 from model_core.features.encoded import Notes
 from model_core.features.encoder import Encoder, Feature, State
 from model_core.features.graph import Graph, Value
@@ -38,6 +38,7 @@ class NumberEncoder(Encoder):
     factors: Vector  # 0 for a constant, which then has no effect
     floors: Vector  # the least and …
     ceilings: Vector  # … the most that a value less its centre can be without a warning
+    ranges: Matrix  # (n_inputs, 2): the least and the most in training
     gappy: Indices  # inputs that had gaps in training, one per column; each gets an indicator
 
     @classmethod
@@ -96,7 +97,7 @@ class NumberEncoder(Encoder):
         least = np.where(is_positive, least, -np.inf)
         floors = np.maximum(-reach, least - origins)
         gappy = firsts[np.unique(owners[has_gaps])]
-        return cls(columns, terms, means, origins, scales, floors, reach, gappy)
+        return cls(columns, terms, means, origins, scales, floors, reach, np.c_[low, high], gappy)
 
     def state(self) -> State:
         return {
@@ -107,13 +108,14 @@ class NumberEncoder(Encoder):
             "scales": self.factors,
             "floors": self.floors,
             "ceilings": self.ceilings,
+            "ranges": self.ranges,
             "gappy": self.gappy,
         }
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        keys = "columns", "terms", "means", "origins", "scales", "floors", "ceilings", "gappy"
-        return cls(*(state[key] for key in keys))
+        keys = "columns", "terms", "means", "origins", "scales", "floors", "ceilings", "ranges"
+        return cls(*(state[key] for key in (*keys, "gappy")))
 
     @property
     def columns(self) -> list[str]:
@@ -137,6 +139,9 @@ class NumberEncoder(Encoder):
     @property
     def scales(self) -> Vector:
         return np.concatenate([self.factors, np.ones(len(self.gappy))])
+
+    def range_of(self, name: str) -> list[float] | None:
+        return self.ranges[self.terms.index(name)].tolist() if name in self.terms else None
 
     def encode(self, table: Table, notes: Notes | None = None) -> Matrix:
         return self._encode(self._read(table), notes)
@@ -246,8 +251,8 @@ class TrendEncoder(NumberEncoder):
         return cls._fit(table.dates[column][:, None], weights, [column], [term], **scaling)
 
     def inputs(self) -> dict[str, dict[str, Any]]:
-        day, _, time = str(np.datetime64(int(self.means[0] * 1440), "m")).partition("T")
-        return {self.owners[0]: {"mean": time if are_clock_times(self.means) else day}}
+        day = self.means if are_clock_times(self.means) else np.trunc(self.means)
+        return {self.owners[0]: {"mean": as_text(day)[0]}}
 
     def _read(self, table: Table) -> Matrix:
         return table.dates[self.owners[0]][:, None]

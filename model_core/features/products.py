@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple, Self
+from functools import cache, cached_property
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from model_core.arrays import Indices, Matrix, Vector
-from model_core.features.axes import Axis, Places
+from model_core.features.axes import Axis, Places, Point
 from model_core.features.encoded import Notes
 from model_core.features.encoder import Encoder, Feature, State
 from model_core.features.graph import Graph, Value
 from model_core.features.moments import share_chunks
+from model_core.features.sources import Source
 from model_core.table import Table
 
 
@@ -57,13 +58,12 @@ class ProductEncoder(Encoder):
 
     @cached_property
     def features(self) -> list[Feature]:
-        features = []
-        for shapes in self._shapes_by_feature:
-            sources = [self.axes[axis].source for axis, _ in shapes]
-            term = ":".join(f"{self.axes[axis].source.name}~{shape + 1}" for axis, shape in shapes)
+        features = [Feature("", "", "curve")] * self.width
+        for sources, rows in self._by_sources.items():
             kind: Literal["curve", "pair"] = "curve" if len(sources) == 1 else "pair"
             group = " × ".join(source.name for source in sources)
-            features.append(Feature(sources[0].column, term, kind, group))
+            for row in rows:
+                features[row] = Feature(sources[0].column, ":".join(self._names[row]), kind, group)
         return features
 
     def encode(self, table: Table, notes: Notes | None = None) -> Matrix:
@@ -86,6 +86,36 @@ class ProductEncoder(Encoder):
         effects = self.encode(table).T * (weights[:, winners] - weights[:, rivals])
         return {columns: effects[rows].sum(axis=0) for columns, rows in self._by_columns.items()}
 
+    def points(self, source: Source) -> list[Any]:
+        return [p for axis in self.axes if axis.source == source for p in axis.knots or axis.levels]
+
+    def effect(self, at: dict[Source, list[Point]], weights: Matrix) -> Matrix:
+        rows = [row for s, rows in self._by_sources.items() if {*s} == {*at} for row in rows]
+        nowhere: list[Point] = [None] * len(next(iter(at.values())))
+        numbers = [at.get(axis.source, nowhere) for axis in self.axes if axis.knots]
+        slots = [a.slots_of_points(at.get(a.source, nowhere)) for a in self.axes if not a.knots]
+        products = self._products(
+            np.array(numbers, float).reshape(-1, len(nowhere)),
+            np.array(slots, np.intp).reshape(-1, len(nowhere)),
+        )
+        return products[rows].T @ weights[rows]
+
+    def sizes(self, weights: Matrix) -> dict[tuple[Source, ...], Vector]:
+        """Shapes are uncorrelated, with variance 1. So are products, if their columns are apart."""
+        return {s: np.linalg.norm(weights[rows], axis=0) for s, rows in self._by_sources.items()}
+
+    def definitions(self) -> dict[str, Any]:
+        used = sorted({shape for shapes in self._shapes_by_feature for shape in shapes})
+        shapes = {}
+        for at, shape in used:
+            axis, (gap, *values) = self.axes[at], self.shapes[at][:, shape].tolist()
+            along = {"knots": axis.knots} if axis.knots else {"levels": axis.levels}
+            ends = {"gap": gap} if axis.knots else {"gap": gap, "other": values.pop()}
+            name = self._name(at, shape)
+            shapes[name] = {"column": axis.source.name, **along, "values": values, **ends}
+        terms = (feature.term for feature in self.features)
+        return {"shapes": shapes, "products": dict(zip(terms, self._names, strict=True))}
+
     def export(self, graph: Graph, weights: Matrix) -> Value:
         by_axis = (
             a.export(graph, s) for a, s in zip(self.axes, self.shapes, strict=True) if s.size
@@ -101,12 +131,28 @@ class ProductEncoder(Encoder):
         every = [(a, s) for a, shapes in enumerate(self.shapes) for s in range(shapes.shape[1])]
         return [[every[at - 1] for at in factors if at] for factors in self.factors.T.tolist()]
 
+    def _name(self, axis: int, shape: int) -> str:
+        return f"{self.axes[axis].source.name}~{shape + 1}"
+
     @cached_property
-    def _by_columns(self) -> dict[tuple[str, ...], list[int]]:
+    def _names(self) -> list[list[str]]:
+        """Of each feature's shapes."""
+        name = cache(self._name)
+        return [[name(*shape) for shape in shapes] for shapes in self._shapes_by_feature]
+
+    @cached_property
+    def _by_sources(self) -> dict[tuple[Source, ...], list[int]]:
+        """The features of each curve and pair."""
         features = defaultdict(list)
         for row, shapes in enumerate(self._shapes_by_feature):
-            columns = {self.axes[axis].source.column for axis, _ in shapes}
-            features[tuple(sorted(columns))].append(row)
+            features[tuple([self.axes[axis].source for axis, _ in shapes])].append(row)
+        return features
+
+    @cached_property
+    def _by_columns(self) -> dict[tuple[str, ...], list[int]]:
+        features: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for sources, rows in self._by_sources.items():
+            features[tuple(sorted({source.column for source in sources}))] += rows
         return features
 
     @cached_property

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -85,6 +85,12 @@ class TermEncoder(ProductEncoder):
             term = name_of_product(factors)
             features.append(Feature(factors[0].group, term, "product", group, "", (*factors,)))
         return features
+
+    def sizes(self, weights: Matrix) -> dict[tuple[Source, ...], Vector]:
+        return {}  # nothing of their form was learned
+
+    def definitions(self) -> dict[str, Any]:
+        return {}  # their names say what they are
 
     def _products(self, numbers: Matrix, level_slots: Indices) -> Matrix:
         return super()._products(numbers, level_slots) - self.centres[:, None]

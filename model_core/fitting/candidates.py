@@ -1,6 +1,6 @@
 """The curves and pairs that a fold may pick from, within bounds on columns and rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -60,17 +60,16 @@ class Candidates:
     def _prior(self, form: Form, sample: _Sample, fold: Fold, theta: Matrix) -> Prior:
         assert fold.training.block
         block, shapes = fold.training.block, self._shapes
-        residuals = -block.probabilities(theta)
-        residuals[block.targets, np.arange(len(block))] += 1
-        scored = Residuals(residuals[:, sample.rows].astype(np.float32), sample.counts)
+        probabilities, targets = block.probabilities(theta), block.targets[sample.rows]
+        residuals = Residuals(probabilities[:, sample.rows], targets, sample.counts, self._growth)
         ranks = np.array([*(sample.ranks.get(axis.source, np.inf) for axis in shapes.axes), np.inf])
         priorities = shapes.shares / (ranks[shapes.owners] + _NEAR_RANKS)
         priorities[shapes.is_bend != (form == "curves")] = 0
         order = np.argsort(-priorities)[: np.count_nonzero(priorities)]
         chosen = np.sort(order if form == "curves" else order[:_MOST_PAIRED_SHAPES])
-        weigh = scored.curves if form == "curves" else scored.pairs
+        weigh = residuals.of_curves if form == "curves" else residuals.of_pairs
         prior = weigh(shapes, chosen, self._values[chosen].take(sample.places, axis=1))
-        return replace(prior.times(1 / sample.unit), signals=prior.signals * self._growth)
+        return prior.times(1 / sample.unit)
 
 
 def _sample(examples: Examples, fold: Fold, rows: Indices, sources: list[Source]) -> _Sample:

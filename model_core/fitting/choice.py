@@ -9,7 +9,7 @@ import numpy as np
 from model_core.features import Encoders
 from model_core.features.embedding import EmbeddingEncoder
 from model_core.fitting.examples import Examples
-from model_core.fitting.forms import room_for_features, try_forms
+from model_core.fitting.forms import Forms, room_for_features
 from model_core.fitting.path import Path
 from model_core.fitting.search import Fold, Search, Trial, is_clear_gain
 from model_core.fitting.selection import narrow_folds
@@ -46,21 +46,26 @@ def choose(
         return linear(examples, for_form=False)
     at_hand = examples.at_hand()
     choice = linear(at_hand, for_form=True)
-    if not (best := choice.trial):
+    if not choice.trial:
         return choice
-    encoders = choice.encoders
     search = partial(Search, at_hand.class_weights, options.seed, progress)
-    room = room_for_features(examples, encoders, budget)
-    steps = [FormStep("linear", best.log_loss, 0, True)]
-    for form, trial, products in try_forms(at_hand, best, asked, room, examples.n_rows, search):
-        is_kept = asked != "auto" or is_clear_gain(best, trial, at_hand.class_weights)
-        steps.append(FormStep(form, trial.log_loss, best.log_loss - trial.log_loss, is_kept))
-        if is_kept:
-            best = trial
-            choice = replace(choice, encoders=encoders.with_dense(products), trial=best, form=form)
-    if choice.form == "linear" and at_hand is not examples:  # all the rows judge better
-        choice = linear(examples, for_form=False)
-    return replace(choice, forms=steps)
+    room = room_for_features(examples, choice.encoders, budget)
+    best = Forms(at_hand, search, room, examples.n_rows).best(
+        choice.trial, asked, may_change_l2=options.l2 == "auto"
+    )
+    if not best.products:
+        if at_hand is not examples:  # all the rows judge better than a sample
+            choice = linear(examples, for_form=False)
+        return replace(choice, forms=best.steps)
+    return replace(
+        choice,
+        encoders=choice.encoders.with_dense(best.products),
+        l2=best.l2,
+        trial=best.trial,
+        search=best.search or choice.search,
+        form=best.form,
+        forms=best.steps,
+    )
 
 
 def _linear(
@@ -83,7 +88,9 @@ def _linear(
         wider = encoders.with_dense(embedding)
         # One λ serves all the features: the embedding's scale has settled its share.
         table = examples.dataset.table
-        widened = [replace(fold.widened(embedding, table, 0.0), settled=None) for fold in folds]
+        widened = [
+            replace(fold.widened(embedding, table, 0.0), settled=0, searched=1) for fold in folds
+        ]
         if choice and choice.trial and (rival := penalise(wider, widened)).trial:
             is_kept = is_clear_gain(choice.trial, rival.trial, examples.class_weights)
             step = replace(step, gain=choice.trial.log_loss - rival.trial.log_loss, kept=is_kept)

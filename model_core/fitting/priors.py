@@ -14,10 +14,11 @@ import numpy as np
 from model_core.arrays import Indices, Matrix, Vector
 from model_core.features.shapes import Shapes
 
-# In units of the noise in one feature's θ.
-_SIZES = 10 ** np.arange(-1.5, 6, 0.25)
-_BLUR = np.exp(-0.5 * (np.log10(_SIZES / _SIZES[:, None]) / 0.35) ** 2)
+_NEGLIGIBLE_GAIN = 2e-3  # as a share of the loss
+_SIZES = 10 ** np.arange(-1.5, 6, 0.25)  # a variance, over that of the noise in one feature's θ
+_BLUR = np.exp(-4 * np.log10(_SIZES / _SIZES[:, None]) ** 2)
 _BLUR /= _BLUR.sum(axis=0)
+_ROUNDS = 10
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,24 @@ class Prior:
 
     factors: Indices  # (2, n_candidates)
     variances: Vector  # of θ
-    signals: Vector  # the same, over the variance of the noise in θ
+    gains: Vector  # that each is expected to bring, as a share of the loss
 
     def __len__(self) -> int:
         return len(self.variances)
 
+    @property
+    def is_negligible(self) -> bool:
+        return bool(self.gains.sum() <= _NEGLIGIBLE_GAIN)
+
     def times(self, factor: float) -> Self:
         return replace(self, variances=factor * self.variances)
+
+    def strongest(self, most: int) -> "Prior":
+        """One feature or more, without those that would together gain next to nothing."""
+        order = np.argsort(-self.gains, kind="stable")
+        n_useful = np.count_nonzero(np.cumsum(self.gains[order[::-1]]) > _NEGLIGIBLE_GAIN)
+        kept = np.sort(order[: max(min(n_useful, most), 1)])
+        return Prior(self.factors[:, kept], self.variances[kept], self.gains[kept])
 
     @classmethod
     def mean(cls, priors: list[Self]) -> Self:
@@ -40,76 +52,77 @@ class Prior:
         keys = factors[0] << 32 | factors[1]
         _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
         variances = np.bincount(places, np.concatenate([prior.variances for prior in priors]))
-        signals = np.bincount(places, np.concatenate([prior.signals for prior in priors]))
-        return cls(factors[:, firsts], variances / len(priors), signals / len(priors))
-
-    def strongest(self, most: int) -> "Prior":
-        """The features that rows could teach anything about."""
-        order = np.argsort(-self.signals)[:most]
-        kept = order[self.signals[order] > min(0.03, 1e-3 * self.signals.max())]
-        kept.sort()
-        return Prior(self.factors[:, kept], self.variances[kept], self.signals[kept])
+        gains = np.bincount(places, np.concatenate([prior.gains for prior in priors]))
+        return cls(factors[:, firsts], variances / len(priors), gains / len(priors))
 
 
-@dataclass(frozen=True)
 class Residuals:
-    values: Matrix  # (n_classes, n_rows): t − p
-    counts: Vector  # the observations that each row is worth
+    """What a fit leaves unexplained in its training rows."""
 
-    def curves(self, shapes: Shapes, bends: Indices, values: Matrix) -> Prior:
+    def __init__(
+        self, probabilities: Matrix, targets: Indices, counts: Vector, growth: float
+    ) -> None:
+        """Each row is worth `counts` observations. The final fit has `growth` times the rows."""
+        own = targets, np.arange(len(targets))
+        residuals = -probabilities.astype(np.float32)
+        residuals[own] += 1
+        self._weighted = residuals * counts
+        squares = self._weighted * residuals
+        self._by_class = squares.sum(axis=1) + np.float64(1e-9)
+        # A few rows with no mistake among them would seem free of noise. So each row's square is
+        # averaged with its share of what the probabilities expect.
+        expected = np.einsum("kn,kn,n->n", probabilities, 1 - probabilities, counts) + 1e-30
+        expected *= squares.sum() / expected.sum()
+        self._by_row = (squares.sum(axis=0) + expected.astype(np.float32)) / 2
+        self._loss = 1e-9 - float(counts @ np.log(probabilities[own] + 1e-30))
+        self._growth = growth
+
+    def of_curves(self, shapes: Shapes, bends: Indices, values: Matrix) -> Prior:
         """`values` are those of the shapes `bends`, (n_shapes, n_rows)."""
-        scores = values @ (self.values * self.counts).T
-        factors = np.array([bends, np.zeros_like(bends)])
-        return self._prior(shapes, factors, np.vecdot(scores, scores), values**2 @ self._squares)
+        scores, factors = values @ self._weighted.T, np.array([bends, np.zeros_like(bends)])
+        return self._prior(shapes, factors, np.vecdot(scores, scores), values**2 @ self._by_row)
 
-    def pairs(self, shapes: Shapes, plain: Indices, values: Matrix) -> Prior:
+    def of_pairs(self, shapes: Shapes, plain: Indices, values: Matrix) -> Prior:
         """Every product of two columns' shapes, at one matrix product for each class."""
-        by_class = self.values[: 1 if len(self.values) == 2 else None] * self.counts
+        # Of two classes, each has the other's residuals, negated.
+        distinct = self._weighted[: 1 if len(self._weighted) == 2 else None]
         scores = np.zeros((len(values), len(values)))
-        for residuals in by_class:
-            scores += ((values * residuals) @ values.T) ** 2 * (len(self.values) / len(by_class))
-        squares = values**2 * np.sqrt(self._squares)
-        owners = shapes.owners[plain]
-        cells = np.nonzero(owners[:, None] < owners)
-        return self._prior(
-            shapes, plain[np.array(cells)], scores[cells], (squares @ squares.T)[cells]
-        )
-
-    @property
-    def _squares(self) -> Vector:
-        squares: Vector = self.counts * np.einsum("kn,kn->n", self.values, self.values)
-        return squares
+        for residuals in distinct:
+            scores += ((values * residuals) @ values.T) ** 2 * (len(self._weighted) / len(distinct))
+        squares = values**2 * np.sqrt(self._by_row)
+        cells = np.nonzero(shapes.owners[plain][:, None] < shapes.owners[plain])
+        noises = (squares @ squares.T)[cells]
+        return self._prior(shapes, plain[np.array(cells)], scores[cells], noises)
 
     def _prior(self, shapes: Shapes, factors: Indices, scores: Vector, noises: Vector) -> Prior:
         """`scores` are Σ z² and `noises` are Σ h, both over classes."""
         if not len(scores):
             return Prior(factors, scores, scores)
-        by_class = self.values**2 @ self.counts
-        n_classes = len(by_class)
-        # Classes that are rare or easy add little.
-        freedom = by_class.sum() ** 2 / (by_class @ by_class) * (n_classes - 1) / n_classes
-        noises = noises + 1e-6 * by_class.sum()
+        usual_noise, n_classes = self._by_class.sum(), len(self._by_class)
+        # Of a score. Classes that are rare or easy add few.
+        freedoms = usual_noise**2 / (self._by_class @ self._by_class) * (1 - 1 / n_classes)
         owners = shapes.owners[factors]
         _, groups = np.unique(owners[0] * len(shapes.owners) + owners[1], return_inverse=True)
-        shares = shapes.shares[factors].prod(axis=0)
-        signals = (shares * noises / by_class.sum()).astype(np.float32)
-        surprises = scores / noises
-        fits = [
-            np.bincount(
-                groups, surprises * (u := np.float32(size) * signals) / (1 + u) - np.log1p(u)
-            )
-            for size in _SIZES
-        ]
-        sizes = _likely_sizes(freedom / 2 * np.array(fits))[groups]
-        return Prior(factors, sizes * shares * freedom / by_class.sum(), sizes * signals)
+        shares, noises = shapes.shares[factors].prod(axis=0), noises + 1e-6 * usual_noise
+        surprises, reaches = scores / noises, shares * noises / usual_noise
+
+        def log_likelihoods(size: float) -> Vector:
+            signals = size * reaches
+            each = surprises * signals / (1 + signals) - np.log1p(signals)
+            return np.bincount(groups, each * freedoms / 2).astype(float)
+
+        sizes = _likely_sizes(np.array([log_likelihoods(size) for size in _SIZES]))[groups]
+        signals = sizes * reaches * self._growth
+        gains = freedoms / 2 * signals**2 / (1 + signals) / (self._loss * self._growth)
+        return Prior(factors, sizes * shares * freedoms / usual_noise, gains)
 
 
 def _likely_sizes(log_likelihoods: Matrix) -> Vector:
     """Each group's, given (n_sizes, n_groups). Smoothed EM finds how common each size is."""
     likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=0))
     common = np.ones(len(_SIZES))
-    for _ in range(10):
+    for _ in range(_ROUNDS):
         common = _BLUR @ (common * (likelihoods @ (1 / (common @ likelihoods))))
-        common = common / common.sum() + 1e-4
-    sizes: Vector = ((common * np.sqrt(_SIZES)) @ likelihoods / (common @ likelihoods)) ** 2
-    return sizes
+        common = common / common.sum() + 1e-4  # no size is ruled out
+    spreads: Vector = (common * np.sqrt(_SIZES)) @ likelihoods / (common @ likelihoods)
+    return spreads**2

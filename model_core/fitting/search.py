@@ -28,6 +28,7 @@ _WORTHWHILE = 1e-3  # a smaller gain in log-loss, as a share of it, ends the sea
 _PRICE_OF_BOLDNESS = 2.0
 # In log-likelihood too. Features that are no use gain this much at most once in e³ = 20 tries.
 _PRICE_OF_FEATURES = 3.0
+_LEAST_GAIN = 0.5  # likewise; any less is noise
 _WORTH_THREADS = 4e7  # of `Shape.pass_cost`; below it, the GIL costs more
 _SCORED_LOGITS = 2**22
 _SPARE_VALUES = 2**23  # of the preconditioners that all folds keep between values of λ
@@ -39,21 +40,29 @@ class Fold:
     held_out: Block  # with the caller's weights, not the class weights
     evidence: Vector  # how many independent observations each held-out row is worth
     split: Split | None = None  # of the examples' dataset; None if that is only a sample
-    settled: Vector | None = None  # each feature's λ, and NaN where the search is to choose it
+    # Each feature's λ is `settled` plus `searched` times the λ that is tried.
+    settled: Vector | float = 0
+    searched: Vector | float = 1
 
     def widened(self, encoder: Encoder, table: Table, l2: float) -> "Fold":
         """With the encoder's features too, whose λ alone is searched. The rest keep theirs."""
         assert self.split
-        n_dense = self.training.encoders.n_dense
-        settled = np.insert(self._ridge(l2), n_dense, np.full(encoder.width, np.nan))
-        training = self.training.widened(encoder, table, self.split.training_rows)
-        held_out = widen(self.held_out, encoder, table, self.split.held_rows)
-        return replace(self, training=training, held_out=held_out, settled=settled)
+        places = [self.training.encoders.n_dense] * encoder.width
+        none = np.zeros(self.training.encoders.width)
+        return replace(
+            self,
+            training=self.training.widened(encoder, table, self.split.training_rows),
+            held_out=widen(self.held_out, encoder, table, self.split.held_rows),
+            settled=np.insert(none + self._ridge(l2), places, 0),
+            searched=np.insert(none, places, 1),
+        )
 
-    def _ridge(self, l2: float) -> Vector:
-        if self.settled is None:
-            return np.full(self.training.encoders.width, l2)
-        return np.nan_to_num(self.settled, nan=l2)
+    def in_step(self, l2: float, called: float) -> "Fold":
+        """The penalties at `l2`, now known as `called`, and all moving together."""
+        return replace(self, settled=0, searched=self._ridge(l2) / called)
+
+    def _ridge(self, l2: float) -> Vector | float:
+        return self.settled + l2 * self.searched
 
     def fit(
         self, l2: float, start: Matrix | None, spare: auto.Spare, seed: int
@@ -109,15 +118,28 @@ class Search:
         self.points: list[SearchPoint] = []
 
     def best_from(self, guess: float) -> Trial:
-        """Walk the likelier way from `guess` for as long as that helps; or else the other way."""
-        self._guess = guess
-        first = self.at(guess)
-        outcomes = first.outcomes
-        is_overconfident = bool(outcomes.weights @ (outcomes.confidence - outcomes.correct) > 0)
-        if not self._walk(first, upwards=is_overconfident):
-            self._walk(first, upwards=not is_overconfident)
+        """From a guess that may be far out, to within a small share of the best log-loss."""
+        first, upwards = self._begin(guess)
+        if not self._walk(first, upwards=upwards):
+            self._walk(first, upwards=not upwards)
         if between := self._between_neighbours(self._kept[0]):
             self.at(between)
+        return self._kept[0]
+
+    def best_near(self, guess: float) -> Trial:
+        """From a good guess, in as few fits as can be."""
+        first, upwards = self._begin(guess)
+        least = max(
+            _LEAST_GAIN / float(first.outcomes.evidence.sum()), 2 * _WORTHWHILE * first.cost
+        )
+        for factor in (_STEP, 1 / _STEP) if upwards else (1 / _STEP, _STEP):
+            last = first
+            for _ in range(_MOST_STEPS):
+                previous, last = last, self.at(last.l2 * factor)
+                if previous.cost - last.cost < least:
+                    break
+            if self._kept[0] is not first:
+                break
         return self._kept[0]
 
     def at(self, l2: float) -> Trial:
@@ -136,6 +158,13 @@ class Search:
         self._kept = [best, *[kept for kept in (*self._kept, trial) if kept is not best][-2:]]
         self._progress(Progress("searching", len(self.points), best.log_loss))
         return trial
+
+    def _begin(self, guess: float) -> tuple[Trial, bool]:
+        """The first trial, and whether it is overconfident, so that a larger λ is likelier."""
+        self._guess = guess
+        first = self.at(guess)
+        outcomes = first.outcomes
+        return first, bool(outcomes.weights @ (outcomes.confidence - outcomes.correct) > 0)
 
     def _walk(self, last: Trial, *, upwards: bool) -> bool:
         """Whether any step was worthwhile."""

@@ -59,7 +59,7 @@ def _quasi_newton(
     spare: Spare,
 ) -> tuple[Point, bool]:
     """The best point that L-BFGS can reach, and whether it is near enough."""
-    plan = plan_for(objective.rows.shape)
+    plan = plan_for(objective, point)
     patience = _PATIENCE if point.theta.size <= newton.LARGEST_HESSIAN else math.inf
     # The certificate is blind without a penalty, and needs ever more digits as λ shrinks.
     hopeless = _HOPELESS[point.theta.itemsize] if objective.penalty.weakest else 0.1

@@ -132,7 +132,7 @@ def _newton_step(
     typical = across if theta.shape[1] > 2 else along
     ridge = np.where(moves[:, 0], penalty.ridge + damping + typical, 1e6 * curvatures.max())
     stiffened = replace(objective, penalty=penalty.with_ridge(ridge))
-    preconditioner = Preconditioner(stiffened, theta, plan_for(objective.rows.shape), rng)
+    preconditioner = Preconditioner(stiffened, theta, plan_for(stiffened, point), rng)
     base = curvatures + damping + 1e-20
     correction = (1 / (base + along) - 1 / (base + typical)).astype(theta.dtype)
 

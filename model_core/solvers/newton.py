@@ -61,7 +61,7 @@ def newton_step(
     """The step, and whether its equations were solved and not merely approached."""
     if point.theta.size <= LARGEST_HESSIAN:
         return _exact_step(objective, point), True
-    preconditioner = Preconditioner(objective, point.theta, plan_for(objective.rows.shape), rng)
+    preconditioner = Preconditioner(objective, point.theta, plan_for(objective, point), rng)
 
     def curve(step: Matrix) -> Matrix:
         return objective.loss_curvature_along(point.theta, step)[0] + objective.penalty.at(step)[1]

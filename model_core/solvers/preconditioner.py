@@ -6,8 +6,8 @@ The dense features get one of three treatments:
     "per_class"  one Gram matrix per class, which ignores how classes compete
     "diagonal"   one number per feature and class
 
-Sparse features always get the last. Gram matrices come from a sample of the rows, drawn where
-the curvature is.
+Sparse features always get the last, as do dense ones whose penalty outweighs the rows. Gram
+matrices come from a sample of the rows, drawn where the curvature is.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,7 @@ import numpy as np
 from model_core.arrays import Indices, Matrix, Vector
 from model_core.cores import side_by_side
 from model_core.loss.block import Block, row_curvatures
-from model_core.loss.objective import Objective, contrasts, hessian_in_contrasts
+from model_core.loss.objective import Objective, Point, contrasts, hessian_in_contrasts
 from model_core.loss.penalty import centred
 from model_core.loss.rows import Shape
 from model_core.solvers.cholesky import Cholesky
@@ -31,41 +31,72 @@ Kind: TypeAlias = Literal["coupled", "per_class", "diagonal"]
 _MOST_GRAM_VALUES = 24_000_000
 _MOST_SAMPLE_VALUES = 2**24
 _WORTH_THREADS = 2**19  # entries of all the Gram matrices
+# Of `_strengths`. A strong feature is worth a Gram matrix, and a stiff one cannot do without.
+_STRONG, _STIFF = 3, 100
+_ALWAYS_STRONG = 32  # features; so few are not worth sorting
 _CALL_COST = 3e6  # of a few dozen small NumPy calls, in the units of `Shape.pass_cost`
 
 
 @dataclass(frozen=True)
 class Plan:
     kind: Kind
+    head: Indices  # the dense features that get it; the rest get the diagonal
     rows_per_gram: int
     cost: float  # of one build, in passes over the data
     n_values: int  # that the result keeps
 
 
-def plan_for(shape: Shape) -> Plan:
+def plan_for(objective: Objective, point: Point) -> Plan:
     """The closest treatment whose build costs no more than the passes it is likely to save."""
-    n_classes, n_dense = shape.n_classes, shape.n_dense
-    one_pass = shape.pass_cost + 2 * _CALL_COST
-    per_row = n_dense * (n_dense / 2 + 40)
-    n_diagonal_values = 2 * shape.n_features * n_classes
+    shape, strengths = objective.rows.shape, _strengths(objective, point)
+    order = np.argsort(-strengths, kind="stable")
+    n_strong, n_stiff = (int(np.count_nonzero(strengths > least)) for least in (_STRONG, _STIFF))
+    if n_strong > 0.75 * shape.n_dense:  # the few others would cost more apart
+        n_strong = shape.n_dense
+    options: list[tuple[Kind, int]] = [("coupled", n_stiff), ("per_class", 0)]
+    for kind, fewest in options:
+        n_head = n_strong
+        while n_head >= max(fewest, 2):
+            if plan := _affordable(shape, kind, np.sort(order[:n_head])):
+                return plan
+            # To take some features only helps if they are far stronger than the rest.
+            n_head = int(np.count_nonzero(strengths > 2 * strengths[order[n_head - 1]]))
+    return Plan("diagonal", order[:0], 0, 4, 2 * shape.n_features * shape.n_classes)
 
-    def plan(kind: Kind, n_grams: int, factor_cost: float, n_factor_values: int) -> Plan:
-        # About one pass's worth of rows: fewer than six per feature mislead, and many add little.
-        affordable = one_pass / (n_grams * per_row + 1)
-        rows = int(min(max(affordable, 6 * n_dense), 64 * n_dense, shape.n_rows))
-        cost = 1 + (n_grams * (rows * per_row + _CALL_COST) + factor_cost) / one_pass
-        return Plan(kind, rows, cost, n_factor_values + n_diagonal_values)
 
-    if n_dense > 1:
-        size, n_pairs = (n_classes - 1) * n_dense, n_classes * (n_classes - 1) // 2
-        coupled = plan("coupled", n_pairs, size**2 * (size / 3 + 400), size**2)
-        if coupled.cost <= 12 and 4 * size**2 <= _MOST_GRAM_VALUES:
-            return coupled
-        n_values = n_classes * n_dense**2
-        per_class = plan("per_class", n_classes, n_values * (n_dense / 3 + 100), n_values)
-        if per_class.cost <= 30 and n_values <= _MOST_GRAM_VALUES:
-            return per_class
-    return Plan("diagonal", 0, 4, n_diagonal_values)
+def _strengths(objective: Objective, point: Point) -> Vector:
+    """Roughly, the curvature that each dense feature gets from the rows, over its penalty's."""
+    shape = objective.rows.shape
+    if shape.n_dense <= _ALWAYS_STRONG:
+        return np.full(shape.n_dense, np.inf)
+
+    def squares(block: Block) -> tuple[Vector, int]:
+        some = block.design.dense[:: len(block) // 128 + 1]
+        return np.einsum("ij,ij->j", some, some) + np.float64(1e-30), len(some)
+
+    total, n_rows = objective.rows.total(squares)
+    curvatures = total / n_rows * (point.value / shape.n_classes + 1e-30)
+    with np.errstate(divide="ignore"):
+        return curvatures / objective.penalty.ridge[: shape.n_dense]
+
+
+def _affordable(shape: Shape, kind: Kind, head: Indices) -> Plan | None:
+    n_classes, n_head = shape.n_classes, len(head)
+    if kind == "coupled":
+        size, n_grams = (n_classes - 1) * n_head, n_classes * (n_classes - 1) // 2
+        n_values, factor_cost = size**2, size**2 * (size / 3 + 400)
+        most_cost, most_values = 12, _MOST_GRAM_VALUES / 4
+    else:
+        n_grams, n_values = n_classes, n_classes * n_head**2
+        factor_cost, most_cost, most_values = n_values * (n_head / 3 + 100), 30, _MOST_GRAM_VALUES
+    one_pass, per_row = shape.pass_cost + 2 * _CALL_COST, n_head * (n_head / 2 + 40)
+    # About one pass's worth of rows: fewer than six per feature mislead, and many add little.
+    rows = int(min(max(one_pass / (n_grams * per_row + 1), 6 * n_head), 64 * n_head, shape.n_rows))
+    cost = 1 + (n_grams * (rows * per_row + _CALL_COST) + factor_cost) / one_pass
+    if cost > most_cost or n_values > most_values:
+        return None
+    cost += 3 * (n_head < shape.n_dense)
+    return Plan(kind, head, rows, cost, n_values + 2 * shape.n_features * n_classes)
 
 
 class Preconditioner:
@@ -74,21 +105,21 @@ class Preconditioner:
     def __init__(
         self, objective: Objective, theta: Matrix, plan: Plan, rng: np.random.Generator
     ) -> None:
-        shape = objective.rows.shape
-        self._n_head = 0 if plan.kind == "diagonal" else shape.n_dense
-        if self._n_head:
+        self._head = plan.head
+        if len(plan.head):
             sample = _draw_sample(objective, theta, plan, rng)
             build = _coupled if plan.kind == "coupled" else _per_class
             is_cold = (sample.probabilities[0] == sample.probabilities[0, 0]).all()
             self._solve_head = (_shared if is_cold else build)(sample, objective)
-        self._diagonal = (
-            _Diagonal(objective, theta, self._n_head) if self._n_head < len(theta) else None
-        )
+        is_whole = len(plan.head) == len(theta)
+        self._diagonal = None if is_whole else _Diagonal(objective, theta, plan.head)
 
     def __call__(self, gradient: Matrix) -> Matrix:
-        step = np.zeros_like(gradient) if self._diagonal is None else self._diagonal(gradient)
-        if self._n_head:
-            step[: self._n_head] += self._solve_head(gradient[: self._n_head])
+        if self._diagonal is None:
+            return centred(np.ascontiguousarray(self._solve_head(gradient), gradient.dtype))
+        step = self._diagonal(gradient)
+        if len(self._head):
+            step[self._head] += self._solve_head(gradient[self._head])
         return centred(step)
 
 
@@ -98,7 +129,7 @@ class _Diagonal:
     That mean is the direction of greatest curvature by far, and the intercept absorbs it.
     """
 
-    def __init__(self, objective: Objective, theta: Matrix, n_skipped: int) -> None:
+    def __init__(self, objective: Objective, theta: Matrix, skipped: Indices) -> None:
         def moments(block: Block) -> tuple[Matrix, Matrix]:
             curvature = row_curvatures(block.probabilities(theta), block.weights)
             return block.design.pull_back(curvature), block.design.squared().pull_back(curvature)
@@ -108,12 +139,12 @@ class _Diagonal:
         self._means: Matrix | None = None
         if objective.penalty.intercept:
             self._means = first / (first[0] + floor[0])
-            self._means[: max(n_skipped, 1)] = 0
+            self._means[0] = self._means[skipped] = 0
             spread -= first * self._means
         spread += floor
         spread += objective.penalty.ridge.astype(spread.dtype)[:, None]
         self._inverse: Matrix = np.reciprocal(spread, out=spread)
-        self._inverse[:n_skipped] = 0
+        self._inverse[skipped] = 0
 
     def __call__(self, gradient: Matrix) -> Matrix:
         if self._means is None:
@@ -133,6 +164,7 @@ class _Sample:
     norms: Vector
     luck: Vector  # uniform draws, for thinning further
     rows_per_gram: int
+    ridge: Vector
 
     def gram(self, curvature: Vector) -> Matrix:
         """About Σ curvature · x xᵀ."""
@@ -151,9 +183,12 @@ def _draw_sample(
     shape = objective.rows.shape
     size = min(
         plan.rows_per_gram * shape.n_classes,
-        _MOST_SAMPLE_VALUES // (shape.n_dense + shape.n_classes),
+        _MOST_SAMPLE_VALUES // (len(plan.head) + shape.n_classes),
     )
     seed = int(rng.integers(2**32))
+
+    def head_of(dense: Matrix) -> Matrix:
+        return dense if len(plan.head) == shape.n_dense else dense.take(plan.head, axis=1)
 
     def importance(block: Block) -> tuple[Matrix, Matrix]:
         probabilities = block.probabilities(theta)
@@ -161,20 +196,26 @@ def _draw_sample(
 
     # Every class gets an equal part of the sample, however rare it is.
     rates = None
-    if shape.n_rows > 2 * size or shape.n_rows * shape.n_dense > _MOST_SAMPLE_VALUES:
+    if shape.n_rows > 2 * size or shape.n_rows * len(plan.head) > _MOST_SAMPLE_VALUES:
         (totals,) = objective.rows.total(lambda block: (importance(block)[1].sum(axis=1),))
         rates = size / shape.n_classes / (totals + 1e-20)
 
     def draw(block: Block) -> tuple[list[tuple[Matrix, Matrix, Vector]]]:
         if rates is None:
-            return ([(block.design.dense, block.probabilities(theta), block.weights)],)
+            return ([(head_of(block.design.dense), block.probabilities(theta), block.weights)],)
         probabilities, by_class = importance(block)
         luck = np.random.default_rng([seed, len(block), int(block.targets.sum())]).random(
             len(block)
         )
         rows, chances = _draw(rates @ by_class, luck)
         return (
-            [(block.design.dense[rows], probabilities[:, rows], block.weights[rows] / chances)],
+            [
+                (
+                    head_of(block.design.dense[rows]),
+                    probabilities[:, rows],
+                    block.weights[rows] / chances,
+                )
+            ],
         )
 
     parts, probabilities, weights = zip(*objective.rows.total(draw)[0], strict=True)
@@ -186,6 +227,7 @@ def _draw_sample(
         np.einsum("ij,ij->i", dense, dense),
         rng.random(len(dense), np.float32),
         plan.rows_per_gram,
+        objective.penalty.ridge[plan.head],
     )
 
 
@@ -193,7 +235,7 @@ def _shared(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix]
     """While all rows have the same probabilities, one Gram matrix serves every class."""
     shares = sample.probabilities[:, 0]
     gram = sample.gram(sample.weights / len(shares))
-    decay = np.diag(objective.penalty.ridge[: len(gram)]).astype(gram.dtype)
+    decay = np.diag(sample.ridge).astype(gram.dtype)
     whitener = Cholesky(gram + decay).whitener()
     return lambda gradient: whitener.T @ (whitener @ gradient) / (len(shares) * shares)
 
@@ -205,7 +247,7 @@ def _coupled(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix
     for one, other in combinations(range(n_classes), 2):
         gram = sample.gram(weighted[one] * sample.probabilities[other])
         coupling[one, :, other, :] = coupling[other, :, one, :] = gram
-    hessian = hessian_in_contrasts(coupling, objective.penalty.ridge[:n_dense])
+    hessian = hessian_in_contrasts(coupling, sample.ridge)
     factor = Cholesky(hessian)
     basis = contrasts(n_classes).astype(coupling.dtype)
     return lambda gradient: (
@@ -216,7 +258,7 @@ def _coupled(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix
 def _per_class(sample: _Sample, objective: Objective) -> Callable[[Matrix], Matrix]:
     curvature = row_curvatures(sample.probabilities, sample.weights)
     n_classes, n_dense = len(curvature), sample.dense.shape[1]
-    decay = np.diag(objective.penalty.ridge[:n_dense]).astype(curvature.dtype)
+    decay = np.diag(sample.ridge).astype(curvature.dtype)
     whiteners = np.empty((n_classes, n_dense, n_dense), curvature.dtype)
     n_threads = objective.rows.n_threads if whiteners.size > _WORTH_THREADS else 1
     shares = [slice(first, None, n_threads) for first in range(n_threads)]

@@ -2,12 +2,14 @@
 
 import asyncio
 import io
+import json
 from typing import Annotated
 
 import numpy as np
 from fastapi import Path
 from pydantic_core import from_json
 
+from model_core.effects import definitions
 from model_core.errors import SoftmaxError
 from service.api.parameters import Options, PromoteOptions, RollbackOptions
 from service.api.schemas import (
@@ -62,7 +64,7 @@ def get_version(model: Name, version: Number, services: Running) -> VersionRepor
 
 @router.work("GET", "/models/{model}/versions/{version}/theta", reply=Theta, also=[NPZ])
 def get_theta(upload: Upload, call: Call, place: Place) -> Reply:
-    """θ and the intercept, in the caller's units."""
+    """θ and the intercept, in the caller's units, with the shapes of any curves and pairs."""
     from_query(Options, call.query)
     version = named_version(call, place)
     model, size = version.model, version.report.n_features * len(version.model.classes)
@@ -75,7 +77,8 @@ def get_theta(upload: Upload, call: Call, place: Place) -> Reply:
         "intercept": np.ascontiguousarray(model.intercept),
     }
     if is_json:
-        return json_reply(version, fields)
+        return json_reply(version, fields | definitions(model))
+    fields |= {name: json.dumps(value) for name, value in definitions(model).items()}
     np.savez(
         file := io.BytesIO(), allow_pickle=False, **{k: np.asarray(v) for k, v in fields.items()}
     )

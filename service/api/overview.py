@@ -3,6 +3,8 @@
 import numpy as np
 from pydantic import BaseModel, Field
 
+from model_core.effects import learned_sizes
+from model_core.features.encoder import LEARNED
 from model_core.table import ColumnType, Label, position_of
 from service.api.models import named_version
 from service.api.parameters import Options
@@ -15,6 +17,8 @@ from service.server.routing import Router
 from service.server.scheduler import LOOP_EFFORT, Call, Place
 
 router = Router("Models")
+
+ILLEGIBLE = "fragment", "embedding", *LEARNED
 
 
 class Input(BaseModel):
@@ -40,6 +44,9 @@ class Term(BaseModel):
     estimate: float = Field(description="θ: log-odds against the average class, per unit.")
     step: float = Field(description="The units that training scaled to 1.")
     effect: float = Field(description="`estimate` × `step`, which is comparable between terms.")
+    columns: list[str] = Field(
+        [], description="Of a curve or a pair, whose `effect` is a size with no sign. See /effects."
+    )
 
 
 class Strongest(Answer):
@@ -75,12 +82,18 @@ def get_strongest(upload: Upload, call: Call, place: Place) -> Reply:
     estimates = model.theta[:, k]
     scales = encoders.scales[encoders.intercept :]
     steps = np.divide(1, scales, out=np.zeros(len(scales)), where=scales > 0)  # 0 for a constant
-    # A dozen fragments would stand for each word.
-    is_legible = [f.kind != "fragment" for f in encoders.features[encoders.intercept :]]
+    # A dozen fragments would stand for each word. A curve or a pair is one term, listed below.
+    is_legible = [f.kind not in ILLEGIBLE for f in encoders.features[encoders.intercept :]]
     effects, names = estimates * steps * is_legible, model.feature_names
     terms = [
         {"term": names[at], "estimate": estimates[at], "step": steps[at], "effect": effects[at]}
         for at in np.argsort(-np.abs(effects), kind="stable")[: options.limit]
         if effects[at]
     ]
-    return json_reply(version, {"class": model.classes[k], "terms": terms})
+    for columns, sizes in learned_sizes(model).items():
+        term = " × ".join(columns) + " (curve)" * (len(columns) == 1)
+        terms.append(
+            {"term": term, "estimate": sizes[k], "step": 1, "effect": sizes[k], "columns": columns}
+        )
+    terms.sort(key=lambda term: -abs(term["effect"]))
+    return json_reply(version, {"class": model.classes[k], "terms": terms[: options.limit]})

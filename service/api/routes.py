@@ -3,6 +3,7 @@
 from service.api import (
     analysis,
     drift,
+    effects,
     export,
     health,
     inspection,
@@ -23,6 +24,7 @@ _MODULES = (
     models,
     analysis,
     overview,
+    effects,
     export,
     open_inference,
     health,

@@ -25,6 +25,9 @@ def show_report(report: dict[str, Any]) -> None:
         f", λ = {fit['l2']:.3g}{lasso}; {'converged' if fit['converged'] else 'did not converge'} "
         f"after {counted(fit['iterations'], 'iteration')}; {fit['seconds']:.2f} s in all."
     )
+    if len(report["forms"]) > 1:
+        steps = (f"{step['form']} {decimals(step['log_loss'])}" for step in report["forms"])
+        say(f"The form is {fit['form']}. Held-out log-loss: {', '.join(steps)}.")
     say()
     _show_columns(report["columns"])
     if metrics := report["metrics"]:

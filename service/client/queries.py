@@ -13,7 +13,7 @@ import orjson
 from pydantic import BaseModel
 
 from model_core.notices import joined, notices_in, render
-from service.api import analysis, drift, overview, schemas
+from service.api import analysis, drift, effects, overview, schemas
 from service.client import bodies
 from service.client.addresses import query_of
 from service.client.bodies import Data, Rows
@@ -81,6 +81,10 @@ class Queries:
     def strongest(self, label: Any = None, **options: Any) -> overview.Strongest:
         """The terms that move one class most."""
         return self._of_version("/strongest", overview.Strongest, {"class": label, **options})
+
+    def effects(self, *columns: str, **options: Any) -> effects.Effects:
+        """One column's curve, or two columns' pair. With none, the list of what was learned."""
+        return self._of_version("/effects", effects.Effects, {"column": [*columns], **options})
 
     def onnx(self, **options: Any) -> bytes:
         """The version as an ONNX file."""

@@ -51,13 +51,16 @@ def run(
     else:
         data, extension = read_training(rows, request, request.split), None
     kept = Rows(pack_rows(rows), data.layout) if request.store_rows else None
+    chosen = request.train_options()
+    if isinstance(rows, RawMatrix):  # a design matrix, even if its columns have names
+        chosen = replace(chosen, form=chosen.form or "linear")
     del rows  # the fit needs the room
     held_out = None
     if validation is not None:  # parsed before the fit, so that a fault in it wastes no time
         held_out = _parse(validation, data.layout, data.dataset.classes, request, "the new version")
     may_embed = request.embed and data.dataset.table.texts
     embedder = read_source(source) if source and may_embed else None
-    model, fitted = train(data.dataset, request.train_options(), budget(limits), progress, embedder)
+    model, fitted = train(data.dataset, chosen, budget(limits), progress, embedder)
     if model.schema != data.dataset.table.schema:
         data = narrow_data(data, model.schema)
         held_out = held_out and narrow_rows(held_out, model.schema)

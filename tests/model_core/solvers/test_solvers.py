@@ -117,7 +117,7 @@ def test_every_preconditioner_reaches_scikit_learns_optimum(kind, shape, n_spars
     rest = sparse.random_array((n_rows, n_sparse), density=0.1, format="csr", rng=rng, dtype="f4")
     y = (3 * X[:, :n_classes] + rng.gumbel(size=(n_rows, n_classes))).argmax(axis=1)
     objective, block = objective_of(X, y, 1.0, rest if n_sparse else None)
-    assert plan_for(objective.rows.shape).kind == kind
+    assert plan_for(objective, objective.at(objective.null_model())).kind == kind
     found = solve(objective, TrainOptions())
     whole = block.design.to_array().astype(float)
     peer = LogisticRegression(solver="newton-cg", tol=1e-9).fit(whole[:, 1:], y)

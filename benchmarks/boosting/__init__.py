@@ -1,0 +1,1 @@
+"""Default training on tables, beside tuned LightGBM."""

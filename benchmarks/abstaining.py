@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.training.text_fit import read
 from model_core.errors import InvalidData
-from model_core.judging.abstaining import threshold_for
+from model_core.judging.abstaining import class_thresholds
 from model_core.options import TrainOptions
 from model_core.training import train
 
@@ -21,11 +21,12 @@ PRECISIONS = (0.95, 0.98, 0.99)
 
 def delivered(model, rows, precision):
     try:
-        threshold = threshold_for(model.curve, precision)
+        threshold, raised = class_thresholds(model.curve, model.class_bounds, precision)
     except InvalidData:
         return "refused"
     probabilities, _ = model.score(rows.table)
-    answered = probabilities.max(axis=1) >= threshold
+    least = [raised.get(answer, threshold) for answer in probabilities.argmax(axis=1)]
+    answered = probabilities.max(axis=1) >= least
     is_right = probabilities.argmax(axis=1) == rows.targets
     return f"{is_right[answered].mean():.3f} on {answered.mean():.0%}"
 

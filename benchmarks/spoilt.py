@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.quality import read_csv
 from model_core.evaluation import evaluate
 from model_core.options import TrainOptions
 from model_core.training import train
 from service.columns import ColumnOptions, parse_labelled, read_training
-from service.formats import Upload, decode
 
 SETS = {
     "covertype": "boosting/covertype.csv.gz",
@@ -85,10 +85,6 @@ SPOILERS = (
     labels_change_late,
     birth_date_and_store,
 )
-
-
-def read_csv(frame):
-    return decode(Upload(frame.to_csv(index=False).encode(), "text/csv"), 2**40).data
 
 
 def reported_and_fresh(old, new, **options):

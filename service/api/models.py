@@ -51,6 +51,7 @@ def get_model(model: Name, services: Running) -> ModelHistory:
     return ModelHistory(
         model=model,
         live_version=state.live,
+        rollback_version=state.previous_live,
         versions=list(state.versions),
         history=[Change.model_validate(entry, from_attributes=True) for entry in state.history],
     )

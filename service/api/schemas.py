@@ -115,5 +115,6 @@ class Change(BaseModel):
 
 
 class ModelHistory(LiveVersion):
+    rollback_version: int | None = Field(description="The version that a rollback returns to.")
     versions: list[int]
     history: list[Change]

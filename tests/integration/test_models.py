@@ -22,6 +22,7 @@ def test_a_model_from_its_first_version_to_its_deletion(client, name):
     promoted = post(client, f"/models/{name}/promote", b'{"version": 2}')
     assert ok(promoted) == {"model": name, "live_version": 2}
     assert live() == 2
+    assert ok(client.get(f"/models/{name}"))["rollback_version"] == 1
     refusal(client.delete(f"/models/{name}/versions/2"), 409)
     assert ok(client.post(f"/models/{name}/rollback"))["live_version"] == live() == 1
     assert client.delete(f"/models/{name}/versions/2").status_code == 204
@@ -29,7 +30,7 @@ def test_a_model_from_its_first_version_to_its_deletion(client, name):
     model = ok(client.get(f"/models/{name}"))
     actions = [change["action"] for change in model["history"]]
     assert actions == ["publish", "publish", "promote", "rollback", "delete"]
-    assert model["versions"] == [1]
+    assert (model["versions"], model["rollback_version"]) == ([1], None)
     assert client.delete(f"/models/{name}").status_code == 204
     refusal(post(client, "/predict", {"X": [[1]]}, model=name), 404)
 

@@ -10,7 +10,14 @@ from pydantic import BaseModel
 
 from model_core.errors import SoftmaxError
 from service.api import examples
-from service.formats import MEDIA_TYPES, MatrixData, RowsData, Upload, body_options
+from service.formats import (
+    MEDIA_TYPES,
+    MatrixData,
+    RowsData,
+    Upload,
+    body_options,
+    shows_no_options,
+)
 from service.jobs import Job, JobSummary, Spool
 from service.registry import VersionReport
 from service.server.exchange import Exchange, Reply
@@ -62,6 +69,9 @@ async def train(exchange: Exchange) -> Reply:
         await jobs.require_room(exchange.declared_bytes, request.model, key)
     body = await exchange.read(call.max_bytes)
     try:
+        if isinstance(body, Spool):  # looking for options would read all of it into memory
+            jobs.require_memory(body.size, (start := body.start()).body)
+            may_hold_options = may_hold_options and not shows_no_options(start)
         if may_hold_options:
             beside_data = await services.scheduler.run(_options_in, body, call)
             request = combine(TrainRequest, call.query, beside_data)

@@ -14,7 +14,7 @@ from service.formats.csv_reply import write_csv
 from service.formats.dialect import ReadOptions
 from service.formats.json_shapes import MatrixData, RowsData
 from service.formats.raw import Payload, RawMatrix, RawTable, Upload
-from service.formats.uploads import MEDIA_TYPES, body_options, decode
+from service.formats.uploads import MEDIA_TYPES, body_options, decode, shows_no_options
 
 __all__ = [
     "MEDIA_TYPES",
@@ -28,5 +28,6 @@ __all__ = [
     "body_options",
     "decode",
     "decompress",
+    "shows_no_options",
     "write_csv",
 ]

@@ -108,6 +108,13 @@ def body_options(upload: Upload, max_bytes: int) -> dict[str, Any]:
     return _json_options(upload, declared, max_bytes)
 
 
+def shows_no_options(start: Upload) -> bool:
+    """Whether the first bytes of a body are enough to tell that it holds data alone."""
+    declared = declared_type(start.content_type)
+    is_plain = not (declared.format or start.content_encoding)
+    return is_plain and format_of(peek(start.body), declared) != "json"
+
+
 def _json_options(upload: Upload, declared: _Declared, max_bytes: int) -> dict[str, Any]:
     if declared.format not in ("json", ""):
         return {}

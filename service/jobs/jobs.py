@@ -89,12 +89,15 @@ class Jobs:
 
     async def require_room(self, n_bytes: int, model: str, idempotency_key: str | None) -> None:
         """Refuse before the upload what `submit` would refuse after it."""
-        if allowed := self._limits.max_train_memory:  # what is spare may differ by the job's turn
-            memory.require_room_for_body(n_bytes, allowed)
+        self.require_memory(n_bytes)
         if not self._has_room(n_bytes):
             holds = partial(self._records.look_up, model, idempotency_key or "", None)
             if not (idempotency_key and isinstance(await asyncio.to_thread(holds), Job)):
                 raise self._full()
+
+    def require_memory(self, n_bytes: int, start: bytes = b"") -> None:
+        if allowed := self._limits.max_train_memory:  # what is spare may differ by the job's turn
+            memory.require_room_for_body(n_bytes, allowed, start)
 
     async def wait(self, job_id: str) -> VersionReport:
         """A job's result. Raises its refusal if it failed or was cancelled."""
@@ -225,9 +228,7 @@ class Jobs:
 
         request = task.request
         watch = memory.Watch(self._limits.max_train_memory, self._trainer.kill)
-        memory.require_room_for_body(
-            task.upload.size, watch.allowed, next(task.upload.chunks(), b"")
-        )
+        memory.require_room_for_body(task.upload.size, watch.allowed, task.upload.start().body)
         limits = self._limits.model_copy(update={"max_train_memory": watch.allowed})
         with task.lock:
             if task.job.done or self._stopping.is_set():

@@ -8,6 +8,7 @@ from tempfile import SpooledTemporaryFile
 from python_multipart.multipart import parse_options_header
 
 from service.errors import Unavailable
+from service.formats import Upload
 from service.limits import MIB
 
 
@@ -35,6 +36,9 @@ class Spool:
         self._file.seek(0)
         while chunk := self._file.read(MIB):
             yield chunk
+
+    def start(self) -> Upload:
+        return Upload(next(self.chunks(), b""), self.content_type, self.content_encoding)
 
     def digest(self) -> str:
         """Of the body, less a form's boundary, which clients draw afresh for each attempt."""

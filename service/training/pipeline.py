@@ -45,7 +45,7 @@ def run(
     progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Draft:
     progress(Progress("encoding"))
-    rows, validation = _decode(upload, request, limits)
+    rows, validation = _decode(upload, request, limits, parent)
     if parent:
         request, rows, data, extension = extend(parent, rows, request)
     else:
@@ -91,8 +91,11 @@ def budget(limits: Limits) -> Budget:
     )
 
 
-def _decode(upload: Upload, request: TrainRequest, limits: Limits) -> tuple[Raw, Raw | None]:
-    payload = decode(upload, limits.max_train_bytes, request)
+def _decode(
+    upload: Upload, request: TrainRequest, limits: Limits, parent: Parent | None
+) -> tuple[Raw, Raw | None]:
+    code_page = parent.rows.layout.code_page if parent else None
+    payload = decode(upload, limits.max_train_bytes, request, lambda fields: code_page)
     if request.promote == "if_better" and payload.validation is None:
         raise InvalidData(
             "promote=if_better compares versions on rows that neither has seen. Send them as the "

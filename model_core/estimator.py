@@ -32,9 +32,10 @@ from model_core.training import train
 
 Answer = TypeVar("Answer")
 
-_DEFAULTS = asdict(TypeAdapter(TrainOptions).validate_python({})) | dict.fromkeys(
-    ["types", "embedder"]
-)
+_DEFAULTS = {  # scikit-learn wants none of them mutable
+    name: tuple(default) if isinstance(default, list) else default
+    for name, default in asdict(TypeAdapter(TrainOptions).validate_python({})).items()
+} | {"types": None, "embedder": None}
 _SPARSE_FROM = 256  # columns; a narrower sparse matrix gives the model of the dense one
 
 
@@ -91,8 +92,9 @@ class SoftmaxClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.__dict__.pop("feature_names_in_", None)
         if frame is not None:
             self.feature_names_in_ = np.array(frame.columns, object)
-        if not self.report_.fit.converged:
-            warnings.warn(" ".join(self.report_.warnings), ConvergenceWarning, stacklevel=2)
+        for notice in self.report_.notices:
+            kind = ConvergenceWarning if notice.code == "not_converged" else SoftmaxWarning
+            warnings.warn(notice.message, kind, stacklevel=2)
         return self
 
     def predict_proba(self, X: Any) -> Matrix:

@@ -157,7 +157,7 @@ def _categories(series: Series) -> Categories:
 
 def _dates(series: Series) -> tuple[Vector, Vector]:
     """Days since 1970 in UTC, and the days by which each row's own zone is ahead of that."""
-    if not isinstance(series.dtype, nw.Datetime | nw.Date):
+    if not isinstance(series.dtype, nw.Datetime) and series.to_numpy().dtype.kind != "M":
         try:
             local, ahead = zip(*map(_local_time, series.to_list()), strict=True)
         except TypeError:

@@ -4,6 +4,7 @@ import sys
 from contextlib import closing
 from functools import lru_cache
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlencode
 
@@ -30,11 +31,14 @@ def load(models_dir: str | PathLike[str], name: str, version: int | None = None)
 
 
 def read_version(models_dir: str, name: str, number: int | None) -> Version:
+    if "://" not in models_dir and not Path(models_dir).is_dir():
+        raise NotFound(f"There is no folder {quote(models_dir, 200)}.", "model_not_found")
     try:
         settings = Settings(models_dir=models_dir)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise InvalidData(f"{fault['loc'][0]}: {fault['msg']}.", "invalid_option") from None
+        reason = fault["msg"].removeprefix("Value error, ")
+        raise InvalidData(f"Setting {fault['loc'][0]}: {reason}.", "invalid_option") from None
     with closing(Registry.open(settings)) as registry:
         return registry.load(name, number)
 

@@ -197,6 +197,8 @@ def _from_cells(name: str, cells: list[Any]) -> pl.Series:
                 return pl.Series(name, vectors).gather(places)
     if len(kinds) <= 1 and kinds <= {str, bool, int, float}:
         return pl.Series(name, cells)
+    if kinds and all(issubclass(kind, timedelta) for kind in kinds):
+        return pl.Series(name, cells, pl.Duration)
     return pl.Series(name, [cell if cell is None else str(cell) for cell in cells], pl.String)
 
 

@@ -2,6 +2,7 @@
 
 import random
 import time
+import weakref
 from functools import lru_cache, partial
 from typing import Any, Protocol
 from urllib.parse import urlencode
@@ -61,12 +62,10 @@ class Connection(Service):
         self._timeouts = {"timeout": httpx.Timeout(timeout, connect=to_connect).as_dict()}
         # A proxy's localhost is not ours.
         self._http = httpx.Client(trust_env=address.host not in LOCAL_HOSTS)
+        self.close = weakref.finalize(self, self._http.close)  # a notebook never closes it
 
     def __str__(self) -> str:
         return self._address
-
-    def close(self) -> None:
-        self._http.close()
 
     def send(self, method: str, path: str, **request: Any) -> httpx.Response:
         built, attempt = self._built(method, path, **request), 0

@@ -18,6 +18,7 @@ class _ByRow:
 
     model: str
     version: int
+    kept: dict[str, list[Any]] | None = None
     top_classes: list[list[Label]] | None = None
     top_probabilities: Matrix | None = None
     notices: list[Notice] = field(default_factory=list)

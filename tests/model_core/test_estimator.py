@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_iris
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -27,6 +28,8 @@ PENGUINS = pd.read_csv(FILE)
 FRAME, SPECIES = PENGUINS.drop(columns="species"), PENGUINS["species"]
 X, Y = load_iris(return_X_y=True)
 
+pytestmark = pytest.mark.filterwarnings("ignore::model_core.estimator.SoftmaxWarning")
+
 # Weighted and repeated rows must give one model, to seven digits. They do with `l2` and `tol` set.
 EXPECTED_FAILURES = {
     f"check_sample_weight_equivalence_on_{kind}_data": "the folds that choose λ differ"
@@ -34,7 +37,6 @@ EXPECTED_FAILURES = {
 }
 
 
-@pytest.mark.filterwarnings("ignore::model_core.estimator.SoftmaxWarning")
 @estimator_checks.parametrize_with_checks(
     [SoftmaxClassifier()], expected_failed_checks=lambda _: EXPECTED_FAILURES
 )
@@ -42,7 +44,6 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.filterwarnings("ignore::model_core.estimator.SoftmaxWarning")
 @pytest.mark.parametrize("check", EXPECTED_FAILURES)
 def test_the_expected_failures_pass_with_a_given_penalty(check):
     getattr(estimator_checks, check)("SoftmaxClassifier", SoftmaxClassifier(l2=1, tol=1e-15))
@@ -50,8 +51,8 @@ def test_the_expected_failures_pass_with_a_given_penalty(check):
 
 def test_every_option_is_a_parameter():
     defaults = SoftmaxClassifier().get_params()
-    assert defaults.keys() == {"types", *(option.name for option in fields(TrainOptions))}
-    del defaults["types"]
+    assert defaults.keys() == {"types", "embedder", *(f.name for f in fields(TrainOptions))}
+    del defaults["types"], defaults["embedder"]
     assert TrainOptions(**defaults) == TrainOptions()
     assert clone(SoftmaxClassifier(l2=3)).set_params(seed=2).get_params()["l2"] == 3
     with pytest.raises(TypeError, match="max_iter"):
@@ -113,7 +114,6 @@ def test_a_frame_gives_the_servers_model(frame, client, penguins):
     assert list(fitted.classes_) == reply["classes"]
 
 
-@pytest.mark.filterwarnings("ignore:.*no word that the model knows")
 def test_dtypes_decide_the_types_and_every_type_has_gaps():
     rng, n = np.random.default_rng(0), 90
     words = ["refund my order", "where is the parcel", "reset this password"]
@@ -179,6 +179,10 @@ def test_doubts_are_warnings_and_faults_are_value_errors_with_codes():
     fitted = SoftmaxClassifier(l2=1).fit(FRAME, SPECIES)
     with pytest.warns(SoftmaxWarning, match="island"):
         fitted.predict(FRAME[:1].assign(island="Mars"))
+    with pytest.warns(SoftmaxWarning, match="answer"):
+        SoftmaxClassifier(l2=1).fit(FRAME.assign(answer=SPECIES), SPECIES)
+    with pytest.warns(ConvergenceWarning):
+        SoftmaxClassifier(l2=1, max_iter=1).fit(X, Y)
     for code, fault in {
         "missing_column": lambda: fitted.predict(FRAME.drop(columns="sex")),
         "not_a_number": lambda: fitted.predict(FRAME.assign(year="last")),

@@ -106,7 +106,7 @@ def test_long_data_gets_the_answer_of_one_request(softmax, client, penguins, mon
     body = frame.to_csv(index=False).encode()
     monkeypatch.setattr(queries, "PIECE_ROWS", 114)  # which leaves two rows for the last
     for route in ("predict", "predict_proba"):
-        for options in ({}, {"top_k": 2}):
+        for options in ({}, {"top_k": 2, "keep": "island"}):
             expected = ok(post(client, f"/{route}", body, model=penguins, **options))
             answers = getattr(softmax, route)(frame, model=penguins, **options)
             assert answers.notices[0].rows == tuple(expected.pop("notices")[0]["rows"])
@@ -152,6 +152,23 @@ def test_refusals_have_the_servers_kind_and_code(softmax, penguins, name):
     assert code(InvalidData, softmax.predict, FRAME[:0], model=penguins) == "no_rows"
     endless = PENGUIN | {"body_mass_g": np.inf}
     assert code(InvalidData, softmax.predict, endless, model=penguins) == "not_a_number"
+
+
+def test_the_week_after_launch(softmax, name):
+    rows = FRAME.dropna().assign(tag=lambda frame: "p" + frame.index.astype(str))
+    rows = rows.astype({"island": "category"})
+    softmax.train(rows[::2], target="species", model=name, id="tag", store_rows=True, form="linear")
+    assert softmax.train(rows[1:], model=name, extend="live").n_rows == len(rows)
+    assert not softmax.drift(rows, model=name).drifted
+    assert softmax.drift(rows.assign(bill_depth_mm=rows["bill_depth_mm"] + 3), model=name).drifted
+    wary = softmax.predict(rows, model=name, cost={"Gentoo": 1e12}, keep="tag")
+    assert (set(wary), wary.kept["tag"]) == ({"Gentoo"}, rows["tag"].tolist())
+
+
+def test_an_analysts_tables(softmax, name):
+    softmax.train(FRAME, target="sex", features=["island", "body_mass_g"], model=name, l2=0)
+    assert {test.term for test in softmax.tests(model=name).tests} == {"island", "body_mass_g"}
+    assert softmax.margins(model=name, baseline={"island": "Dream"}).baselines["island"] == "Dream"
 
 
 def test_a_models_life(softmax, name):

@@ -41,7 +41,7 @@ def to_onnx(
     graph = Graph(schema, spellings, MATRIX if is_matrix else schema.columns[0].name)
     inputs = _matrix(graph, schema, positions) if is_matrix else _columns(graph, schema)
     _blank(graph, gaps)
-    parts = [e.export(graph, weights[at]) for e, at in encoders.parts if e.width]  # type: ignore
+    parts = [encoder.export(graph, weights[at]) for encoder, at in encoders.parts if encoder.width]
     logits = graph.fold("Add", [graph.for_each_row(weights[0] * encoders.intercept), *parts])
 
     nodes = map(_node, [*graph.nodes, Node("Softmax", [logits], OUTPUT, {"axis": 1})])

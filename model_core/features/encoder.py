@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from model_core.arrays import Indices, Matrix, Sparse, Vector
 from model_core.features.encoded import Encoded, Notes, SparseRows
+from model_core.features.graph import Graph, Value, not_exportable
 from model_core.table import Table
 
 State: TypeAlias = dict[str, Any]  # each value is JSON, or an array of numbers
@@ -138,3 +139,7 @@ class Encoder(Protocol):
     def inputs(self) -> dict[str, dict[str, Any]]:
         """What it knows of each column that would help a caller to fill in a row."""
         return {}
+
+    def export(self, graph: Graph, weights: Matrix) -> Value:
+        """`encode(table) @ weights`, as nodes of an ONNX graph."""
+        raise not_exportable(self.columns)

@@ -156,13 +156,13 @@ def test_the_hour_of_a_time_is_that_of_its_own_zone(dtype):
 def test_a_frame_gets_pairs_and_an_array_does_not():
     rows = np.random.default_rng(0).uniform(-1, 1, (600, 2))
     frame, labels = pd.DataFrame(rows, columns=["a", "b"]), rows.prod(axis=1) > 0
-    fitted = SoftmaxClassifier(form="auto").fit(frame, labels)
+    fitted = SoftmaxClassifier().fit(frame, labels)
     assert fitted.score(frame, labels) > 0.9
     assert not hasattr(fitted, "coef_")
     (why,) = fitted.explain(frame[:1])
     total = why.baseline + sum(part.log_odds for part in why.contributions)
     assert total == pytest.approx(abs(fitted.decision_function(frame[:1])[0]))
-    assert fitted.set_params(form=None).fit(rows, labels).coef_.shape == (1, 2)
+    assert fitted.fit(rows, labels).coef_.shape == (1, 2)
     assert not hasattr(fitted, "feature_names_in_")
 
 

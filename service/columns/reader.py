@@ -1,7 +1,7 @@
 """Reading a raw table's columns as given types, and naming the cells that do not fit."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -27,7 +27,7 @@ from service.columns.notation import (
 )
 from service.formats import RawTable, ReadOptions
 from service.formats.limits import require_mostly_present
-from service.formats.raw import MANY_ROWS, as_list, cell_at, in_all, without
+from service.formats.raw import MANY_ROWS, as_list, cell_at, in_all, pack, without
 
 _REGION = re.compile(r"(?!NO$)[A-Z]{2}|EMEA|APAC|APJ|LATAM|EUR|ROW")
 
@@ -80,25 +80,31 @@ class Reader:
         if self.training:
             return self._by_evidence(notation, names, layout)
         columns, units = self.table.columns, layout.units
-
-        def as_usual(choice: str | None) -> dict[str, Vector]:
-            return {
-                name: notation.read(columns[name], choice, units.get(name, "")) for name in names
-            }
-
         usual = getattr(self.options, notation.option) or getattr(layout, notation.option)
         if not self.table.written:  # a record's meaning never depends on the others in its batch
-            return Settled(as_usual(usual), {})
+            return Settled(
+                {n: notation.read(columns[n], usual, units.get(n, "")) for n in names}, {}
+            )
         if len(self.table) < MANY_ROWS and not self.options.piece:
             # If all fits what is expected, weighing each column's evidence would change nothing.
             choice, is_enough = notation.expect(self.table, names, usual, layout.delimiter)
-            if (
-                choice
-                and is_enough
-                and not np.isinf([*(values := as_usual(choice)).values()]).any()
-            ):
+            if choice and is_enough and (values := self._at_once(notation, choice, names, units)):
                 return Settled(values, dict.fromkeys(names, choice))
         return self._past_strays(notation, names, layout)
+
+    def _at_once(
+        self, notation: Notation, choice: str, names: list[str], units: dict[str, str]
+    ) -> dict[str, Vector] | None:
+        """Short columns, read end to end as one long one for each unit; None if a cell is wrong."""
+        values, by_unit = dict[str, Any].fromkeys(names), defaultdict(list)
+        for name in names:
+            by_unit[units.get(name, "")].append(name)
+        for unit, alike in by_unit.items():
+            joined = [cell for name in alike for cell in as_list(self.table.columns[name])]
+            if np.isinf(read := notation.read(pack(joined), choice, unit)).any():
+                return None
+            values.update(zip(alike, read.reshape(len(alike), -1), strict=True))
+        return values
 
     def _past_strays(self, notation: Notation, names: list[str], layout: Layout) -> Settled:
         """Training drops notes and totals. Here they keep their place, so that answers line up."""
@@ -239,7 +245,10 @@ class Reader:
                 refuse_half_converted(self.table, name)
             if np.count_nonzero(wrong := np.isinf(days)):
                 hint = "Write dates as 2024-01-31, with all of the year, or set date_order."
-                if not isinstance(self.table.columns[name][int(wrong.argmax())], str):
+                cell = cell_at(self.table.columns[name], int(wrong.argmax()))
+                if self.table.written and 10_000 < cells.read_number(cell) < 100_000:
+                    hint = "If it is a spreadsheet's serial number, format the column as dates."
+                elif not isinstance(cell, str):
                     hint = 'Write dates as "2024-01-31"; pandas does so with date_format="iso".'
                 what = "a clear date"
                 if layout.units.get(name) == cells.CLOCK:

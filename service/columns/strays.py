@@ -44,13 +44,15 @@ def only_examples(table: RawTable) -> tuple[RawTable, list[Notice]]:
 
 
 def is_no_value(table: RawTable, name: str, row: int) -> bool:
-    """Whether a cell is of a row that training would drop: a header, a total, or a lone note."""
+    """Whether a cell is of a row that training would drop: a header, a total, a lone remark."""
     if not isinstance(cell := cell_at(table.columns[name], row), str):
         return False
     if name_key(cell) == name_key(name) or _TOTAL.fullmatch(cell):
         return True
     others = (cell_at(column, row) for key, column in table.columns.items() if key != name)
-    return len(table.columns) > 1 and bool(_NOTE.match(cell)) and all(map(cells.is_gap, others))
+    is_unit = table.row_number(row) == 1 < len(table) and not re.search(r"\d", cell)
+    is_remark = is_unit or bool(_NOTE.match(cell))
+    return is_remark and len(table.columns) > 1 and all(map(cells.is_gap, others))
 
 
 def refuse_more_headers(table: RawTable) -> None:

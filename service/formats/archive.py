@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import numpy as np
 import polars as pl
 
-from service.formats.raw import Cells, RawMatrix, RawTable
+from service.formats.raw import Cells, Percent, RawMatrix, RawTable
 
 OUTLINE, SERIES, MATRIX = "table.json", "columns.parquet", "X.npy"
 
@@ -25,6 +25,11 @@ def pack_rows(data: RawTable | RawMatrix) -> bytes:
             columns, outline = data.columns, {"written": data.written}
         # A list may mix types, as no column of Parquet can.
         lists = {name: c if isinstance(c, list) else None for name, c in columns.items()}
+        outline["percents"] = {
+            name: [row for row, cell in enumerate(cells) if type(cell) is Percent]
+            for name, cells in lists.items()
+            if cells and Percent in set(map(type, cells))
+        }
         text = json.dumps(outline | {"source": data.source, "columns": lists}, default=_as_text)
         archive.writestr(OUTLINE, text, ZIP_DEFLATED, compresslevel=1)
         if series := {name: c for name, c in columns.items() if isinstance(c, pl.Series)}:
@@ -37,6 +42,9 @@ def unpack_rows(packed: bytes) -> RawTable | RawMatrix:
     with ZipFile(io.BytesIO(packed)) as archive:
         outline = json.loads(archive.read(OUTLINE))
         columns: dict[str, Cells] = outline.pop("columns")
+        for name, rows in outline.pop("percents").items():
+            for row in rows:
+                columns[name][row] = Percent(columns[name][row])
         if SERIES in archive.namelist():
             columns |= pl.read_parquet(archive.read(SERIES)).to_dict()
         if MATRIX not in archive.namelist():

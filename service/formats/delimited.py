@@ -90,7 +90,8 @@ def _read_regular(text: bytes, outline: Outline) -> list[Cells] | None:
     if has_quotes:
         inside = pl.all().str.count_matches(delimiter, literal=True).sum()
         found -= sum(frame.select(inside).row(0))
-        if not outline.splitter.trusts_quotes and _may_hide_rows(frame, delimiter):
+        joins_lines = frame.height + outline.lines_above + text.endswith(b"\n") < n_rows_at_most
+        if joins_lines and not outline.splitter.trusts_quotes and _may_hide_rows(frame, delimiter):
             return None
     # polars pads a short row without a word, so every delimiter must be accounted for.
     if found < frame.height * (width - 1):

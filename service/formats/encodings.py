@@ -15,7 +15,7 @@ CODE_PAGES = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
     *("cp874", "gb18030", "big5", "cp932", "cp949"),
 )
-_ASCII = bytes(range(128))
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
 _LETTER_BYTES = 100_000  # of a file, to learn its letters from
 
 
@@ -27,9 +27,9 @@ class CodePage(NamedTuple):
 
     @classmethod
     def of(cls, body: bytes, name: str) -> "CodePage":
-        whole_lines = body.lstrip(_ASCII)[:_LETTER_BYTES].rsplit(b"\n", 1)[0]
-        found = set(whole_lines.decode(name, "replace")).difference(_ASCII.decode())
-        return cls(name, "".join(sorted(found)))
+        whole_lines = body[(at := _n_ascii(body)) : at + _LETTER_BYTES].rsplit(b"\n", 1)[0]
+        found = set(whole_lines.decode(name, "replace"))
+        return cls(name, "".join(sorted(letter for letter in found if not letter.isascii())))
 
 
 def guess(body: bytes, trained: CodePage | None) -> tuple[str, list[Notice]]:
@@ -75,8 +75,13 @@ def to_utf8(body: bytes, encoding: str) -> tuple[bytes, str]:
     return body.removeprefix(codecs.BOM_UTF8), name
 
 
+def _n_ascii(body: bytes) -> int:
+    """At its start."""
+    return found.start() if (found := _BEYOND_ASCII.search(body)) else len(body)
+
+
 def _first_word(body: bytes, encoding: str) -> str:
     """The first that is not plain ASCII."""
-    at = len(body) - len(body.lstrip(_ASCII))
+    at = _n_ascii(body)
     words = re.split(r'[\s,;|"]', body[max(at - 20, 0) : at + 40].decode(encoding, "ignore"))
     return next((word for word in words if not word.isascii()), "")

@@ -36,7 +36,8 @@ def find_header(top: Sequence[Sequence[Any]]) -> int:
     for row in wide:
         if filled[row] >= used - {min(used)}:
             # A full row of names, under rows that were only export details or group headings.
-            first = row if _looks_like_names(top[row], top[row + 1 :]) else first
+            if row != first and _looks_like_names(top[row], top[row + 1 :]):
+                first = row
             break
     if _looks_like_data(top[first], top[first + 1 :]):
         shown = quote_some(top[first], len(top[first]), 3)
@@ -127,9 +128,9 @@ def _title(cell: Any) -> str:
 
 def _height(cells: Cells) -> int:
     """The number of rows down to the last one that holds something."""
-    if isinstance(cells, list):
-        return next((row for row in range(len(cells), 0, -1) if not is_blank(cells[row - 1])), 0)
     if len(cells) and not is_blank(cells[-1]):
         return len(cells)
+    if isinstance(cells, list):
+        return next((row for row in range(len(cells), 0, -1) if not is_blank(cells[row - 1])), 0)
     filled = cells.cast(pl.String).str.strip_chars() != ""
     return int(filled.arg_true()[-1]) + 1 if filled.any() else 0

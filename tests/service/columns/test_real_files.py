@@ -13,7 +13,9 @@ from model_core.features.sources import Source
 from model_core.options import TrainOptions
 from model_core.training import train as fit
 from service.columns import parse
+from service.columns.bulk import numbers
 from service.formats import ReadOptions
+from service.formats.archive import pack_rows, unpack_rows
 
 
 def file_of(**columns):
@@ -187,6 +189,16 @@ def test_a_file_that_trains_also_predicts(train, predict, below):
     table = predict(train(file), file)
     assert len(table) == file.count("\n") - 1
     assert {notice.code for notice in table.notices} == {"not_data"}
+
+
+def test_a_lone_unit_below_the_header_stops_neither_training_nor_prediction(train, predict):
+    file = file_of(age=[30, 41], n=[1, 2, 3]).replace("\n", "\nyears,,\n", 1)
+    assert predict(train(file), file).notices[0].rows == (1,)
+
+
+def test_stored_rows_remember_which_cells_were_percentages(raw):
+    stored = unpack_rows(pack_rows(raw(sheet([["rate", "n"], [0.07, 1], ["8%", 2]], "0%"))))
+    assert numbers(stored.columns["rate"], ".", "%").tolist() == [7, 8]
 
 
 def test_a_note_hides_neither_a_bad_cell_nor_a_doubt(train, predict):

@@ -25,6 +25,7 @@ Readings: TypeAlias = dict[str | None, Vector]
 # Both count distinct cells, and no further than this, so a few rows can stand for a whole file.
 ENOUGH_WITNESSES, DOUBTS_PER_WITNESS = 10, 5
 GROUPED = {mark: rf"^\W*[1-9]\d?\d?[{mark}]\d\d\d(?:\D|$)" for mark in ".,"}  # as in 1,234
+_ANY_GROUPED = r"[.,]\d\d\d(?:\D|$)"
 SHORT_WHOLE = r"^\W*[1-9]\d\d?\s*$"
 DOTTED_DATE = r"^\s*\d\d?\. ?\d\d?\."
 
@@ -149,7 +150,7 @@ def _expected_decimal(
         return Expected(implied, False) if is_foreign else Expected(trained, True)
     if implied:
         return Expected(implied, implied == ".")
-    columns = (table.columns[name] for name in names)
+    columns = (c for name in names if bulk.matches(c := table.columns[name], _ANY_GROUPED))
     is_doubtful = any(_looks_grouped(c, ".") or bulk.matches(c, GROUPED[","]) for c in columns)
     return Expected(None if is_doubtful else ".", True)
 

@@ -96,7 +96,8 @@ class Reader:
         self, notation: Notation, choice: str, names: list[str], units: dict[str, str]
     ) -> dict[str, Vector] | None:
         """Short columns, read end to end as one long one for each unit; None if a cell is wrong."""
-        values, by_unit = dict[str, Any].fromkeys(names), defaultdict(list)
+        values: dict[str, Vector] = dict.fromkeys(names, np.empty(0))  # in their order
+        by_unit = defaultdict(list)
         for name in names:
             by_unit[units.get(name, "")].append(name)
         for unit, alike in by_unit.items():
@@ -111,7 +112,7 @@ class Reader:
         settled, table = self._by_evidence(notation, names, layout), self.table
         cleared, notices = {}, []
         for name, values in settled.values.items():
-            wrong = np.flatnonzero(np.isinf(values)).tolist()
+            wrong = np.flatnonzero(np.isinf(values))[: strays.MOST].tolist()
             if rows := list(takewhile(partial(strays.is_no_value, table, name), wrong)):
                 cleared[name] = without(table.columns[name], rows)
                 first = list(map(table.row_number, rows[:MOST_NAMED_ROWS]))

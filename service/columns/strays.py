@@ -20,6 +20,8 @@ _TOTAL = re.compile(
     re.IGNORECASE,
 )
 _NOTE = re.compile(r"\D\S*[ :].*[^\W\d]{2}|[^\W\d]+:|\*", re.DOTALL)
+_MEASURE = re.compile(r"\W{0,2}\d\S*(?: \S+){0,2}\s*")  # a number or a date, in any notation
+MOST = 1000  # in one column; more are its values
 _MOST_HEADERS = 3  # below the first
 
 
@@ -51,7 +53,7 @@ def is_no_value(table: RawTable, name: str, row: int) -> bool:
         return True
     others = (cell_at(column, row) for key, column in table.columns.items() if key != name)
     is_unit = table.row_number(row) == 1 < len(table) and not re.search(r"\d", cell)
-    is_remark = is_unit or bool(_NOTE.match(cell))
+    is_remark = is_unit or bool(_NOTE.match(cell, 0, 200))
     return is_remark and len(table.columns) > 1 and all(map(cells.is_gap, others))
 
 
@@ -92,7 +94,7 @@ def _is_like(cell: Any, column: Cells) -> bool | None:
 
 
 def _is_measure(cell: Any) -> bool:
-    return not isinstance(cell, str) or bool(re.match(r"\W{0,2}\d[^ ]*(?: \S+){0,2}\s*$", cell))
+    return not isinstance(cell, str) or (len(cell) < 60 and bool(_MEASURE.fullmatch(cell)))
 
 
 def _rows_holding(column: Cells, text: str) -> set[int]:

@@ -183,6 +183,8 @@ def _read_table(
                 levels.discard("NA")
                 exact["NA"] = ""
                 findings[name] = replace(finding, reason=f"{finding.reason}; 'NA' is a gap")
+            elif "NA" not in counts and counts.total() < len(reader.table):
+                exact["NA"] = ""  # as R would write this column's gaps
             elif "NA" in counts and options.missing == "drop":
                 notices.append(
                     Notice.of_column(

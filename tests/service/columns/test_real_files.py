@@ -201,6 +201,11 @@ def test_stored_rows_remember_which_cells_were_percentages(raw):
     assert numbers(stored.columns["rate"], ".", "%").tolist() == [7, 8]
 
 
+def test_na_is_a_gap_in_a_category_that_had_gaps_and_no_such_level(train, predict):
+    table = predict(train(file_of(sex=["f", "m", ""], land=["DE", "FR"])), "sex,land\nNA,NA\n")
+    assert levels(table, "sex") + levels(table, "land") == [None, "NA"]
+
+
 def test_a_note_hides_neither_a_bad_cell_nor_a_doubt(train, predict):
     training = train(file_of(d=["2024-01-05", "2023-05-19"], n=[1, 2]))
     assert refusal(predict, training, "d,n\nnext week,1\n").code == "not_a_date"

@@ -23,6 +23,7 @@ _FEWEST_GROUPS = 10
 _ROWS_OF_A_PASSING_ID = 12  # at most, on average
 _RESEMBLANCE = 1 / 3
 _LONGEST_SPAN = 12 * 365  # days, of a date that the rows are not sorted by
+_LEADING = 3
 _MOST_COMPARED = 20  # columns
 _MOST_PAIRS = 2000
 
@@ -81,17 +82,27 @@ def stricter_plans(dataset: Dataset) -> Iterator[Plan]:
     """By the likeliest id, and by the likeliest date, where the table has such a column."""
     found = _columns(dataset.table) | _columns(dataset.aside)
     tables = [dataset.table] + ([] if dataset.aside is None else [dataset.aside])
-    ids = [n for table in tables for n in table.categories if _is_passing_id(n, found, dataset)]
-    if ids:
-        name = max(ids, key=lambda name: (bool(ID_NAME.search(name)), -found[name].max()))
-        yield Plan("group", name, _groups(found[name]))
+    codes = {name: found[name] for table in tables for name in table.categories}
+    codes |= {name: _groups(found[name]) for name in _leading_whole_numbers(dataset.table)}
+    if ids := [name for name in codes if _is_passing_id(name, codes[name], dataset.table)]:
+        name = max(ids, key=lambda name: (bool(ID_NAME.search(name)), -codes[name].max()))
+        yield Plan("group", name, _groups(codes[name]))
     dates = [name for table in tables for name in table.dates if _is_time(name, found[name])]
     if dates:
         name = max(dates, key=lambda name: (_is_sorted(found[name]), np.nanmedian(found[name])))
         yield Plan("time", name, times=found[name])
 
 
-def _is_passing_id(name: str, columns: dict[str, NDArray[Any]], dataset: Dataset) -> bool:
+def _leading_whole_numbers(table: Table) -> Iterator[str]:
+    """An id such as `subject` is read as a number, and stands among the first columns."""
+    for column in table.schema.columns[:_LEADING] if table.schema.named else ():
+        if column.type == "number":
+            values = table.numbers[:, table.schema.spans[column.name].start]
+            if (values[:100] % 1 == 0).all() and np.ptp(values) >= len(values) ** 0.5:
+                yield column.name
+
+
+def _is_passing_id(name: str, codes: Indices, table: Table) -> bool:
     """Whether new rows will bring new values, as of customers, and not old ones, as of stores.
 
     The ids must be many, each with few rows. And their rows must look like measurements of one
@@ -99,27 +110,31 @@ def _is_passing_id(name: str, columns: dict[str, NDArray[Any]], dataset: Dataset
     """
     if _LASTING_NAME.search(name):
         return False
-    codes = columns[name]
     sizes = np.bincount(codes + 1)[1:]
     n_ids, n_rows = np.count_nonzero(sizes), sizes.sum()
     if n_ids < _FEWEST_GROUPS or n_ids**2 < n_rows or n_rows - n_ids < 0.1 * len(codes):
         return False
-    others = [values for other, values in _columns(dataset.table).items() if other != name]
-    if not others and not dataset.table.texts and not dataset.table.numbers.size:
+    others = [values for other, values in _columns(table).items() if other != name]
+    if not others and not table.texts and not table.numbers.size:
         return False  # nothing could be known of a new one
     if ID_NAME.search(name) and n_rows <= _ROWS_OF_A_PASSING_ID * n_ids:
         return True
-    return bool(others) and _resemblance(codes, others[:_MOST_COMPARED]) >= _RESEMBLANCE
+    return (
+        bool(others)
+        and _resemblance(codes, others[:_MOST_COMPARED], name in table.schema.spans) >= _RESEMBLANCE
+    )
 
 
-def _resemblance(codes: Indices, columns: list[NDArray[Any]]) -> float:
+def _resemblance(codes: Indices, columns: list[NDArray[Any]], is_number: bool) -> float:
     """How much nearer two rows of one id are than any two, from 0 to 1, in the mean column."""
     rng = np.random.default_rng(0)
-    order = np.argsort(codes, kind="stable")
+    order = np.argsort(codes + rng.random(len(codes)))  # neighbours in a file are alike anyway
     pairs = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))
     pairs = rng.permutation(pairs)[:_MOST_PAIRS]
     one, other = order[pairs], order[pairs + 1]
     strangers = rng.permutation(other)
+    if is_number:  # rows of equal age are alike too, but hardly more than those a year apart
+        strangers = order[np.searchsorted(codes[order], codes[one], side="right") % len(order)]
 
     def distance(values: NDArray[Any], rows: Indices) -> float:
         if values.dtype.kind != "f":
@@ -131,12 +146,15 @@ def _resemblance(codes: Indices, columns: list[NDArray[Any]]) -> float:
 
 
 def _is_time(name: str, days: Vector) -> bool:
-    """Whether a date may say when the row came about, which a birth date does not."""
+    """Whether a date may say when the row came about, as a birth date or a time of day does not."""
     known = days[~np.isnan(days)]
     if len(known) < 0.9 * len(days) or _BIRTH_NAME.search(name) or are_clock_times(days):
         return False
     early, late = np.quantile(known, [0.05, 0.95])
-    return bool(early < late and (late - early < _LONGEST_SPAN or _is_sorted(days)))
+    is_clock = 0 <= early < late < 1
+    return bool(
+        early < late and not is_clock and (late - early < _LONGEST_SPAN or _is_sorted(days))
+    )
 
 
 def _is_sorted(days: Vector) -> bool:

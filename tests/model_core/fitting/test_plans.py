@@ -50,6 +50,21 @@ def test_an_id_by_any_name_is_known_by_rows_that_resemble_each_other():
     assert report_on(frame).metrics.method == "5-fold, group:who"
 
 
+def test_a_whole_number_is_an_id_only_if_the_next_one_is_a_stranger():
+    frame = panel(200, 6, "subject")
+    frame["subject"] = frame.subject.str[1:].astype(int)
+    assert report_on(frame.assign(x=frame.subject + frame.x * 9)).metrics.method == "5-fold"
+    frame["height"] = frame.groupby("subject").x.transform("first")
+    assert report_on(frame).metrics.method == "5-fold, group:subject"
+
+
+def test_a_time_of_day_does_not_order_the_rows():
+    minutes = np.arange(1440)
+    frame = dated(minutes, flips_from=1200).sort_index()
+    frame["date"] = [f"{minute // 60:02}:{minute % 60:02}" for minute in minutes]
+    assert report_on(frame).metrics.method == "5-fold"
+
+
 @pytest.mark.parametrize("stores", [(30, 50, "outlet_id"), (200, 10, "shop_id")])
 def test_stores_that_recur_stay_on_both_sides(stores):
     metrics = report_on(panel(*stores)).metrics

@@ -7,16 +7,17 @@ from typing import Any
 import orjson
 
 from model_core import evaluation
-from model_core import explain as explaining
 from model_core.errors import InvalidData, quote
+from model_core.explain import TOP_PAIRS, explain_blocks
+from model_core.features.encoded import Notes
 from model_core.judging.costs import costs_of, mean_cost
 from model_core.notices import Notice, render
 from model_core.table import Dataset
-from service.api import examples
+from service.api import examples, explanations
 from service.api.parameters import CompareOptions, EvaluateOptions, ExplainOptions, LabelOptions
 from service.api.predictions import unlabelled_body
 from service.api.schemas import Evaluation, Explanations, VersionComparison
-from service.api.scoring import label_size, read_request, read_rows, title
+from service.api.scoring import label_size, read_request, read_rows, title, width_effort
 from service.columns import parse_labelled
 from service.formats import MatrixData, RawMatrix, RawTable, RowsData, Upload
 from service.registry import Version
@@ -28,7 +29,7 @@ from service.server.scheduler import LOOP_EFFORT, Call, Place
 
 router = Router("Understand")
 
-CONTRIBUTION_EFFORT = 20  # each is a Python object
+PART_EFFORT = 20
 
 
 def _labelled_body(options: type[LabelOptions], bodies: Mapping[str, Any]) -> Schema:
@@ -49,14 +50,17 @@ def explain(upload: Upload, call: Call, place: Place) -> Reply:
     version = place.load(options.model, options.version)
     model, columns = version.model, version.layout.columns
     words = options.top_words * sum(column.type == "text" for column in columns)
-    parts = len(data) * (len(columns) + words + 2)
+    pairs = TOP_PAIRS * (version.report.fit.form == "pairs")
+    parts = len(data) * (len(columns) + words + pairs + 2)
     place.admit(
         reply_values=2 * parts * label_size([*version.layout.names, *map(str, model.classes)]),
-        effort=CONTRIBUTION_EFFORT * parts + len(data) * len(model.classes),
+        effort=PART_EFFORT * parts + len(data) * len(model.classes),
+        width_effort=2 * width_effort(len(data), version, options),
     )
-    rows = read_rows(data, version, options, place)
-    explanations, notices = explaining.explain(model, rows, options.against, options.top_words)
-    return json_reply(version, {"explanations": explanations}, notices)
+    rows, notes = read_rows(data, version, options, place), Notes()
+    blocks = explain_blocks(model, rows, notes, options.against, options.top_words)
+    written = explanations.write(blocks, model.classes)
+    return json_reply(version, {"explanations": written}, notes.notices(rows))
 
 
 @router.work(

@@ -57,10 +57,12 @@ def plan_for(objective: Objective, point: Point) -> Plan:
     for kind, fewest in options:
         n_head = n_strong
         while n_head >= max(fewest, 2):
-            if plan := _affordable(shape, kind, np.sort(order[:n_head])):
+            weakest, middle = strengths[order[[n_head - 1, n_head // 2]]]
+            # To leave strong features out only helps if most of those taken are far stronger.
+            is_apt = n_head == n_strong or middle > 1.5 * weakest
+            if is_apt and (plan := _affordable(shape, kind, np.sort(order[:n_head]))):
                 return plan
-            # To take some features only helps if they are far stronger than the rest.
-            n_head = int(np.count_nonzero(strengths > 2 * strengths[order[n_head - 1]]))
+            n_head = int(np.count_nonzero(strengths > 2 * weakest))
     return Plan("diagonal", order[:0], 0, 4, 2 * shape.n_features * shape.n_classes)
 
 

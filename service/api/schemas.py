@@ -85,11 +85,26 @@ class VersionComparison(BaseModel):
     notices: list[NoticeFields] = Field([], description="One for each of `warnings`, as data.")
 
 
+class Shape(BaseModel):
+    """A function of one column: straight between knots and flat beyond them, or by level."""
+
+    column: str
+    knots: list[float] = Field([], description="Of a number. A date's are days since 1970.")
+    levels: list[str] = Field([], description="Of a category.")
+    values: list[float] = Field(description="At each knot or level.")
+    gap: float
+    other: float | None = Field(None, description="At any other level.")
+
+
 class Theta(Answer):
     classes: list[Label]
     features: list[str]
     theta: list[list[float]] = Field(description="Features × classes, in the caller's units.")
     intercept: list[float]
+    shapes: dict[str, Shape] = Field({}, description="With curves or pairs: each shape, by name.")
+    products: dict[str, list[str]] = Field(
+        {}, description="With curves or pairs: the shapes whose product each of their features is."
+    )
 
 
 class LiveVersion(BaseModel):

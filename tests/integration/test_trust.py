@@ -138,7 +138,8 @@ def test_versions_that_spell_their_classes_differently_still_agree(client, name)
 def test_a_comparison_warns_of_rows_as_an_evaluation_does(client, penguins):
     rows = PENGUINS.replace(b"Biscoe", b"Mars")
     reply = ok(post(client, "/compare", rows, model=penguins, versions=[1, 1]))
-    assert reply["warnings"] == ok(post(client, "/evaluate", rows, model=penguins))["warnings"]
+    (unseen,) = ok(post(client, "/evaluate", rows, model=penguins))["notices"]
+    assert reply["notices"].count(unseen) == 1
 
 
 def test_survey_weights_are_not_taken_for_counts(client, name):

@@ -24,6 +24,8 @@ from service.server.routing import DirectRoute
 from service.server.scheduler import Call, Place, Work
 from service.settings import Settings
 
+PIECE_WORK = 100_000_000  # bytes of a file, times its classes
+
 
 def load(models_dir: str | PathLike[str], name: str, version: int | None = None) -> "StoredVersion":
     """A version, by default the live one, from a folder or `s3://bucket/prefix`."""
@@ -60,6 +62,8 @@ class InProcess(Service):
 
     def __init__(self, version: Version) -> None:
         self._version = version
+        # Cutting a file costs more than scoring it, and only memory calls for it here.
+        self.piece_bytes = max(self.piece_bytes, PIECE_WORK // len(version.model.classes))
 
     def send(self, method: str, path: str, **request: Any) -> httpx.Response:
         work, parameters = _find(method, path)

@@ -29,7 +29,6 @@ from service.cli.source import opened
 from service.cli.terminal import progress_bar, warn
 from service.client.source import Source
 
-CHUNK_BYTES = 2_000_000
 PACKED_SHARE = 100  # a compressed file may unpack to about this many times its size
 
 
@@ -53,8 +52,8 @@ def predict(
         ),
     ] = None,
     chunk_bytes: Annotated[
-        int, typer.Option(min=1, help="About how much to send in one request.")
-    ] = CHUNK_BYTES,
+        int | None, typer.Option(min=1, help="About how much to send in one request.")
+    ] = None,
     encoding: Encoding = None,
     more: More = None,
     as_json: Annotated[bool, typer.Option("--json", help="Write JSON Lines, not CSV.")] = False,
@@ -71,7 +70,7 @@ def predict(
         with written(output) as stream, progress_bar(wanted=not stream.isatty()) as bar:
             answers, n_rows = Answers(service, route, query, stream, as_json=as_json), 0
             task = bar.add_task("Reading the file", total=None)
-            for piece in _pieces(source, query, chunk_bytes, answers):
+            for piece in _pieces(source, query, chunk_bytes or service.piece_bytes, answers):
                 answers.of_piece(piece)
                 n_rows += piece.n_rows
                 bar.update(task, description=f"{n_rows:,} rows answered")

@@ -24,6 +24,8 @@ _NEVER_SENT = httpx.ConnectError, httpx.ConnectTimeout
 class Service(Protocol):
     """Whatever answers the routes of the API: a server, or this process."""
 
+    piece_bytes: int = 2_000_000  # of a long file, that it is best given at once
+
     def send(self, method: str, path: str, **request: Any) -> httpx.Response:
         """A successful reply, or a `SoftmaxError`. The keywords are those of httpx."""
 

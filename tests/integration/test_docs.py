@@ -68,9 +68,12 @@ class TestShellExamples:
         assert json.loads(explained)["version"] == 2
 
 
-def test_the_python_example_runs():
-    (example,) = blocks("docs/python.md", "python")
-    exec(example, names := {})
+def test_the_python_examples_run_in_order(start_server, tmp_path, monkeypatch):
+    monkeypatch.setenv("SOFTMAX_URL", start_server().url)
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("docs/python.md", "python")), names := {})
+    names["client"].close()
     assert names["probabilities"].sum() == pytest.approx(1)
 
 

@@ -1,58 +1,58 @@
 """From a text file's bytes to UTF-8."""
 
 import codecs
+import json
 import re
 from typing import NamedTuple
 
-import chardet
+import chardetng_py
 
 from model_core.errors import quote
 from model_core.notices import Notice
 from service.errors import UnknownFormat, Unreadable
 
-UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-CODE_PAGES = (
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
-    *("cp874", "gb18030", "big5", "cp932", "cp949"),
-)
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
-_LETTER_BYTES = 100_000  # of a file, to learn its letters from
+# Where Python has another name than browsers do, or means a smaller code page by theirs.
+_PYTHON_NAMES = {"GBK": "gb18030", "Shift_JIS": "cp932", "EUC-KR": "cp949", "windows-874": "cp874"}
+_EVIDENCE_BYTES = 250_000  # the detector reads 13 MB a second, and holds the interpreter meanwhile
 
 
 class CodePage(NamedTuple):
-    """That of a training file."""
-
     name: str
-    letters: str = ""  # those beyond ASCII that the file had
+    letters: str = ""  # those beyond ASCII that its file had
 
     @classmethod
     def of(cls, body: bytes, name: str) -> "CodePage":
-        whole_lines = body[(at := _n_ascii(body)) : at + _LETTER_BYTES].rsplit(b"\n", 1)[0]
-        found = set(whole_lines.decode(name, "replace"))
+        found = set(_evidence(body).decode(name, "replace"))
         return cls(name, "".join(sorted(letter for letter in found if not letter.isascii())))
+
+    def covers(self, body: bytes) -> bool:
+        letters = self.of(body, self.name).letters
+        return bool(letters) and set(letters) <= set(self.letters)
+
+
+_PRICES = CodePage("cp1252", "£€")  # a detector of languages takes £ for the Polish Ł
 
 
 def guess(body: bytes, trained: CodePage | None) -> tuple[str, list[Notice]]:
     """The encoding of a file that declares none, and a notice if that is in doubt."""
-    # Letters that training had settle it even if the bytes are valid UTF-8, as GBK's 女 is.
-    letters = CodePage.of(body, trained.name).letters if trained else ""
-    if trained and letters and set(letters) <= set(trained.letters):
+    if trained and trained.covers(body):  # even if it is valid UTF-8 as well, as GBK's 女 is
         return trained.name, []
-    name = chardet.detect(
-        body, max_bytes=len(body), include_encodings=UNICODE + CODE_PAGES, compat_names=False
-    )["encoding"]
-    if name is None:
+    if unicode := _unicode_form(body):
+        return unicode, []
+    if b"\0" in body:
         raise UnknownFormat(
             "The body is neither text nor a known kind of file. "
             "Send JSON, CSV, JSON Lines, Parquet, Arrow, xlsx, .npy or .npz.",
             "unknown_format",
         )
-    if name in UNICODE:
-        return name.replace("ascii", "utf-8"), []
-    name, why = (trained.name, "as in training") if trained else (name, "which is a guess")
+    known = trained or (_PRICES if _PRICES.covers(body) else None)
+    name = known.name if known else chardetng_py.detect(_evidence(body))
+    name = codecs.lookup(_PYTHON_NAMES.get(name, name)).name
+    words = re.split(r'[\s,;|"]', _evidence(body)[:60].decode(name, "ignore"))
+    word = next((word for word in words if not word.isascii()), "")
     message = (
-        f"The file is read as {name}, {why}. If {quote(_first_word(body, name))} is wrong, "
-        "set encoding, or save the file as UTF-8."
+        f"The file is read as {name}, {'as in training' if trained else 'which is a guess'}. "
+        f"If {quote(word)} is wrong, set encoding, or save the file as UTF-8."
     )
     return name, [Notice("guessed_encoding", message)]
 
@@ -75,13 +75,17 @@ def to_utf8(body: bytes, encoding: str) -> tuple[bytes, str]:
     return body.removeprefix(codecs.BOM_UTF8), name
 
 
-def _n_ascii(body: bytes) -> int:
-    """At its start."""
-    return found.start() if (found := _BEYOND_ASCII.search(body)) else len(body)
+def _unicode_form(body: bytes) -> str | None:
+    """UTF-16 shows by its mark or its zeros, as it does in JSON, and UTF-8 by being valid."""
+    try:
+        body.decode(form := json.detect_encoding(body))
+    except UnicodeDecodeError:
+        return form if body.startswith((codecs.BOM_UTF8, codecs.BOM_LE, codecs.BOM_BE)) else None
+    return form
 
 
-def _first_word(body: bytes, encoding: str) -> str:
-    """The first that is not plain ASCII."""
-    at = _n_ascii(body)
-    words = re.split(r'[\s,;|"]', body[max(at - 20, 0) : at + 40].decode(encoding, "ignore"))
-    return next((word for word in words if not word.isascii()), "")
+def _evidence(body: bytes) -> bytes:
+    """Whole lines, from just before the first byte that is not ASCII."""
+    start = max(found.start() - 20, 0) if (found := re.search(rb"[\x80-\xff]", body)) else 0
+    stretch = body[start : start + _EVIDENCE_BYTES]
+    return stretch if len(stretch) < _EVIDENCE_BYTES else stretch.rsplit(b"\n", 1)[0]

@@ -77,10 +77,15 @@ def _as_options(found: dict[str, dict[str, str]]) -> tuple[dict[str, str], dict[
 
 
 def _telling_bytes(file: IO[bytes]) -> bytes:
-    """The top of the file, and the first stretch below it that is not ASCII: memory is bounded."""
+    """The stretch of the file where it first departs from ASCII."""
     file.seek(0)
-    blocks = iter(lambda: file.read(1 << 18) + file.readline(1 << 18), b"")
-    return next(blocks) + next((block for block in blocks if not block.isascii()), b"")
+    found = file.read(1 << 18)
+    while found.isascii() and b"\0" not in found and (block := file.read(1 << 18)):
+        found = found[-20:] + block
+    found += file.read(1 << 18)
+    while not found[-1:].isascii() and (byte := file.read(1)):  # to the end of a character
+        found += byte
+    return found
 
 
 def _lines(file: IO[bytes], encoding: str) -> Iterator[str]:

@@ -2,7 +2,7 @@ import pytest
 
 from model_core.errors import SoftmaxError
 from service.formats import Upload, decode
-from service.formats.encodings import CODE_PAGES, CodePage
+from service.formats.encodings import CodePage
 
 WORDS = {
     "cp1250": ["mały", "średni", "duży", "Łódź"],
@@ -29,13 +29,29 @@ def read(body, content_type="text/csv", trained=None, **options):
     return decode(Upload(body, content_type), 1 << 26, options, lambda fields: trained).data
 
 
-@pytest.mark.parametrize("encoding", CODE_PAGES)
+@pytest.mark.parametrize("encoding", WORDS)
 def test_each_code_page_is_found_and_the_guess_is_named(encoding):
     table = read(file_of(WORDS[encoding], encoding))
     assert table.columns["word"] == WORDS[encoding] * 5
     (notice,) = table.notices
     assert notice.code == "guessed_encoding"
     assert WORDS[encoding][0] in notice.message
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        ("cp1252", "España"),
+        ("cp1252", "£5"),
+        ("cp1252", "Café à Zürich, très célèbre"),
+        ("cp1251", "Москва"),
+        ("gbk", "我想申请退款因为商品质量有问题"),
+    ],
+)
+@pytest.mark.parametrize("n_words", [3, 30_000])
+def test_the_first_such_letters_may_come_late(encoding, word, n_words):
+    text = "note;n\n" + "plain;1\n" * 40_000 + f"{word};2\n" * n_words
+    assert read(text.encode(encoding)).columns["note"][-1] == word
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])

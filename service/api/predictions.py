@@ -36,6 +36,12 @@ from service.server.scheduler import Call, Place
 
 router = Router("Predict")
 
+# A key for predictions opens /layout, which therefore shows no cell of the training data.
+_FOR_CUTTING = {
+    *("columns", "named", "positions", "units", "gaps"),
+    *("decimal", "date_order", "delimiter", "code_page"),
+}
+
 
 def unlabelled_body(options: type[RowOptions]) -> Schema:
     shapes = (object_of(data, options) for data in (MatrixData, RowsData))
@@ -136,8 +142,7 @@ def get_layout(upload: Upload, call: Call, place: Place) -> Reply:
     options = from_query(LayoutOptions, call.query)
     version = place.load(options.model, options.version)
     place.admit(reply_values=len(version.layout.columns), effort=10 * len(version.layout.columns))
-    # A key for predictions opens this route, and must not show values of the training data.
-    layout = version.layout.model_dump(exclude={"aliases"})
+    layout = version.layout.model_dump(include=_FOR_CUTTING)
     return json_reply(version, {"layout": layout})
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from model_core.errors import InvalidData, quote_some
 from model_core.reports import Progress
 from model_core.training import train_on
-from service.columns import Layout
+from service.columns import Layout, names
 from service.columns.labelled import unlabelled
 from service.limits import Limits
 from service.registry import Draft, TrainingReport
@@ -60,6 +60,8 @@ def require_covered(request: TrainRequest) -> None:
         raise _not_covered("store_rows or extend", "Add a file to the folder, and train again.")
     if request.embed is True:
         raise _not_covered("embed=true", "Train on one machine.")
+    if request.target and names.match([request.target], request.gaps):
+        raise _not_covered("gaps in the target", "Make those labels null in the files.")
     if request.missing == "drop":
         raise _not_covered("missing=drop", "Leave it out, or drop those rows from the files.")
     if request.promote == "if_better":

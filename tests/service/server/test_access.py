@@ -33,10 +33,18 @@ def test_the_prediction_key_allows_nothing_else(keyed):
         ok(post(keyed.client, path, ROW, PREDICTOR))
     ok(keyed.client.get("/v2/models/default", headers=PREDICTOR))
     for path, methods in ok(keyed.client.get("/openapi.json"))["paths"].items():
-        if not path.startswith(("/predict", "/v2", "/health")):
+        if not path.startswith(("/predict", "/layout", "/v2", "/health")):
             for method in methods:
                 address = path.format(model="default", version=1, job="x")
                 refusal(keyed.client.request(method, address, headers=PREDICTOR), 403)
+
+
+def test_the_prediction_key_sees_no_training_value_in_a_layout(keyed):
+    rows = b"plan,churned\n" + b"golden,leaves\nGolden,stays\nsilver,stays\n" * 3
+    ok(post(keyed.client, "/train", rows, ADMIN, model="plans", target="churned", l2=1))
+    reply = keyed.client.get("/layout?model=plans", headers=PREDICTOR)
+    assert ok(reply)["layout"]["columns"][0]["name"] == "plan"
+    assert not any(word in reply.text.lower() for word in ("golden", "silver", "stays", "churned"))
 
 
 def test_a_key_works_through_a_proxy_and_is_never_logged(keyed):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from model_core.cores import single_threaded_blas
-from model_core.errors import InvalidData, quote_some
+from model_core.errors import quote_some
 from model_core.features.embedding import Embedder
 from model_core.fitting import checks
 from model_core.fitting.choice import Choice, choose
@@ -35,12 +35,9 @@ def fit(
 ) -> tuple[Model, Report]:
     """Train on an array or a data frame of numbers. The options are those of `TrainOptions`."""
     table = Table.of_matrix(X)
-    weights = np.ones(len(table)) if sample_weight is None else np.asarray(sample_weight, float)
     classes, targets = np.unique(np.asarray(y), return_inverse=True)
-    if not targets.shape == weights.shape == (len(table),):
-        raise InvalidData("X, y and sample_weight must have one entry per row.", "wrong_length")
     as_design = TrainOptions(**{"form": "linear", **options})
-    return train(Dataset(table, classes.tolist(), targets, weights), as_design)
+    return train(Dataset.of(table, classes.tolist(), targets, sample_weight), as_design)
 
 
 def train(

@@ -30,9 +30,9 @@ ROLES = {"y": "target", "sample_weight": "weight"}
 
 
 def rows_to_score(data: Data) -> Rows:
-    """A few rows of a frame are several times as quick as records, on both sides.
+    """A short pandas frame goes as records, which both sides handle several times as fast.
 
-    A frame of numbers alone keeps its order, for a model that takes them by position.
+    One with no strings does not, since a model may take its columns by position.
     """
     if _is_pandas(data) and 0 < len(data) <= FEW_ROWS:
         cells = data.to_numpy(object).tolist()

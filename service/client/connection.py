@@ -18,6 +18,15 @@ CONNECT_SECONDS = 10
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # seconds between attempts
 LOCAL_HOSTS = "localhost", "127.0.0.1", "::1"
 KINDS = {status: kind for kind, status in STATUSES.items()}
+READING_POSTS = (
+    "/predict",
+    "/predict_proba",
+    "/explain",
+    "/evaluate",
+    "/compare",
+    "/inspect",
+    "/drift",
+)
 _NEVER_SENT = httpx.ConnectError, httpx.ConnectTimeout
 
 
@@ -62,6 +71,7 @@ class Connection(Service):
         self._headers = {"authorization": f"Bearer {key}".encode()} if key else {}
         to_connect = min(timeout or CONNECT_SECONDS, CONNECT_SECONDS)
         self._timeouts = {"timeout": httpx.Timeout(timeout, connect=to_connect).as_dict()}
+        self._is_hasty = timeout is not None and timeout < 2  # too short to let the server wait
         # A proxy's localhost is not ours.
         self._http = httpx.Client(trust_env=address.host not in LOCAL_HOSTS)
         self.close = weakref.finalize(self, self._http.close)  # a notebook never closes it
@@ -71,11 +81,8 @@ class Connection(Service):
 
     def send(self, method: str, path: str, **request: Any) -> httpx.Response:
         built, attempt = self._built(method, path, **request), 0
-        # Only /train and the routes under /models and /jobs change anything.
         is_repeatable = (
-            method == "GET"
-            or "idempotency-key" in built.headers
-            or not path.startswith(("/train", "/models", "/jobs"))
+            method == "GET" or path in READING_POSTS or "idempotency-key" in built.headers
         )
         while True:
             if rewind := getattr(request.get("content"), "seek", None):
@@ -106,6 +113,8 @@ class Connection(Service):
         """httpx's own merging of addresses, headers and cookies would outlast a prediction."""
         url = self._url(path, urlencode(params, doseq=True))
         headers = {**self._headers, **dict(headers)}
+        if self._is_hasty:
+            headers.pop("prefer", None)
         return httpx.Request(method, url, headers=headers, extensions=self._timeouts, **body)
 
     def _silence(self, error: httpx.RequestError) -> Unavailable:

@@ -31,6 +31,7 @@ def table(seed, n=800):
         {
             "x": x,
             "colour": colour,
+            "age": np.where(x > 1.5, -9999, rng.integers(18, 80, n)),
             "vector": list(vector),
             "shop": [f"s{shop}" for shop in rng.zipf(1.2, n) % 400],
             "member": rng.choice(["yes", "no"], n),

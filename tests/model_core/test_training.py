@@ -135,17 +135,18 @@ def test_a_class_with_no_weight_is_dropped_and_reported():
 
 
 @pytest.mark.parametrize(
-    ("y", "weights", "message"),
+    ("y", "weights", "code"),
     [
-        ("aaaaaa", None, "only one class"),
-        (Y6, [0] * 6, "not all 0"),
-        (Y6, [-1] + [1] * 5, "Weights"),
-        ("ab", None, "per row"),
+        ("aaaaaa", None, "one_class"),
+        (Y6, [0] * 6, "bad_weights"),
+        (Y6, [-1] + [1] * 5, "bad_weights"),
+        ("ab", None, "wrong_length"),
     ],
 )
-def test_bad_labels_and_weights_are_refused(y, weights, message):
-    with pytest.raises(InvalidData, match=message):
+def test_bad_labels_and_weights_are_refused(y, weights, code):
+    with pytest.raises(InvalidData) as caught:
         fit(X6, list(y), weights)
+    assert caught.value.code == code
 
 
 @pytest.mark.parametrize(

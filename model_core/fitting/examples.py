@@ -93,7 +93,11 @@ class LocalExamples(Examples):
         self._is_settled, self.n_copies, dataset = True, self.repeats.n_copies, self.dataset
         if self.plan.kind == "random":
             self.plan = Plan(groups=self.repeats.originals, by_count=self.repeats.are_separate)
-        plans = list(stricter_plans(dataset)) if self._options.split == "auto" else []
+        plans = (
+            list(stricter_plans(dataset, self.repeats.originals))
+            if self._options.split == "auto"
+            else []
+        )
         # The inputs may single out the rows of an ignored id in ways that a linear fit cannot
         # show, and keeping those rows together takes nothing from the model.
         free = [p for p in plans if p.kind == "group" and p.column not in dataset.table.categories]

@@ -78,13 +78,19 @@ class Plan:
         return [split for split in splits if split.held_out.any()]
 
 
-def stricter_plans(dataset: Dataset) -> Iterator[Plan]:
-    """By the likeliest id, and by the likeliest date, where the table has such a column."""
+def stricter_plans(dataset: Dataset, originals: Indices | None) -> Iterator[Plan]:
+    """By the likeliest id, and by the likeliest date, where the table has such a column.
+
+    Any column repeats in copies of `originals`, so those say nothing of which is an id.
+    """
     found = _columns(dataset.table) | _columns(dataset.aside)
     tables = [dataset.table] + ([] if dataset.aside is None else [dataset.aside])
     codes = {name: found[name] for table in tables for name in table.categories}
-    codes |= {name: _groups(found[name]) for name in _leading_whole_numbers(dataset.table)}
-    if ids := [name for name in codes if _is_passing_id(name, codes[name], dataset.table)]:
+    codes |= {name: _groups(found[name]) for name in _leading_numbers(dataset.table)}
+    is_copy = False if originals is None else originals != np.arange(len(originals))
+    if ids := [
+        n for n in codes if _is_passing_id(n, np.where(is_copy, -1, codes[n]), dataset.table)
+    ]:
         name = max(ids, key=lambda name: (bool(ID_NAME.search(name)), -codes[name].max()))
         yield Plan("group", name, _groups(codes[name]))
     dates = [name for table in tables for name in table.dates if _is_time(name, found[name])]
@@ -93,13 +99,16 @@ def stricter_plans(dataset: Dataset) -> Iterator[Plan]:
         yield Plan("time", name, times=found[name])
 
 
-def _leading_whole_numbers(table: Table) -> Iterator[str]:
-    """An id such as `subject` is read as a number, and stands among the first columns."""
+def _leading_numbers(table: Table) -> Iterator[str]:
+    """Those among the first columns that may count things off, as `subject` does."""
     for column in table.schema.columns[:_LEADING] if table.schema.named else ():
-        if column.type == "number":
-            values = table.numbers[:, table.schema.spans[column.name].start]
-            if (values[:100] % 1 == 0).all() and np.ptp(values) >= len(values) ** 0.5:
-                yield column.name
+        if column.type != "number":
+            continue
+        values = table.numbers[:, table.schema.spans[column.name].start]
+        if (values[:100] % 1 == 0).all() and len(values) ** 0.5 <= np.ptp(values) < 2 * len(
+            np.unique(values)
+        ):
+            yield column.name
 
 
 def _is_passing_id(name: str, codes: Indices, table: Table) -> bool:
@@ -132,17 +141,19 @@ def _resemblance(codes: Indices, columns: list[NDArray[Any]], is_number: bool) -
     pairs = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))
     pairs = rng.permutation(pairs)[:_MOST_PAIRS]
     one, other = order[pairs], order[pairs + 1]
-    strangers = rng.permutation(other)
+    strangers = next_ones = rng.permutation(other)
     if is_number:  # rows of equal age are alike too, but hardly more than those a year apart
-        strangers = order[np.searchsorted(codes[order], codes[one], side="right") % len(order)]
+        next_ones = order[np.searchsorted(codes[order], codes[one], side="right") % len(order)]
 
     def distance(values: NDArray[Any], rows: Indices) -> float:
         if values.dtype.kind != "f":
             return float(np.count_nonzero(values[one] != values[rows]))
         return float(np.nansum(np.abs(values[one] / 1e4 - values[rows] / 1e4)))
 
-    distances = [(distance(values, other), distance(values, strangers)) for values in columns]
-    return float(np.mean([1 - near / far for near, far in distances if far] or [0]))
+    distances = [[distance(v, rows) for rows in (other, next_ones, strangers)] for v in columns]
+    return float(
+        np.mean([(min(beside, far) - own) / far for own, beside, far in distances if far] or [0])
+    )
 
 
 def _is_time(name: str, days: Vector) -> bool:

@@ -53,7 +53,7 @@ class Repeats:
     @classmethod
     def none(cls, weights: Vector, by_count: bool) -> Self:
         """Where no row is a copy of another."""
-        return cls(by_count, weights if by_count else effective_rows(weights))
+        return cls(by_count, weights.clip(max=2**53) if by_count else effective_rows(weights))
 
     @classmethod
     def of(cls, dataset: Dataset, by_count: bool) -> Self:

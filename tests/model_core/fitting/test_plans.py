@@ -50,12 +50,17 @@ def test_an_id_by_any_name_is_known_by_rows_that_resemble_each_other():
     assert report_on(frame).metrics.method == "5-fold, group:who"
 
 
-def test_a_whole_number_is_an_id_only_if_the_next_one_is_a_stranger():
+def test_a_number_is_an_id_only_if_the_next_one_is_a_stranger():
     frame = panel(200, 6, "subject")
     frame["subject"] = frame.subject.str[1:].astype(int)
     assert report_on(frame.assign(x=frame.subject + frame.x * 9)).metrics.method == "5-fold"
     frame["height"] = frame.groupby("subject").x.transform("first")
     assert report_on(frame).metrics.method == "5-fold, group:subject"
+
+
+def test_copies_make_no_column_an_id():
+    frame = dated(np.arange(300)).drop(columns="date").assign(z=np.arange(300) * 7 % 300)
+    assert report_on(pd.concat([frame, frame])).metrics.method == "5-fold"
 
 
 def test_a_time_of_day_does_not_order_the_rows():

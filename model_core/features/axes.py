@@ -20,6 +20,7 @@ from model_core.table import Table
 
 _FEWEST_KNOTS, _MOST_KNOTS = 16, 64  # between these, the square root of the rows
 _MOST_LEVELS = 24
+_MANY_ROWS = 100  # from here on, a search of each axis repays its call
 
 
 Point: TypeAlias = float | str | None  # a number, a level, or a gap
@@ -122,7 +123,11 @@ class Places:
 
     def __call__(self, numbers: Matrix, level_slots: Indices) -> tuple[Indices, Matrix]:
         """Each value's slot, and its share of the way to the next. Beyond the knots that is 0."""
-        slots = (numbers[:, :, None] < self._ends).argmax(axis=2)
+        if numbers.shape[1] < _MANY_ROWS or not len(numbers):
+            slots = (numbers[:, :, None] < self._ends).argmax(axis=2)
+        else:
+            each = zip(self._ends[:, 0], numbers, strict=True)
+            slots = np.array([ends.searchsorted(x, "right") % len(ends) for ends, x in each])
         cells = slots + self._firsts
         onward: Vector = np.zeros((len(slots) + len(level_slots), slots.shape[1]))
         shares = (numbers - self._starts.take(cells)) * self._rates.take(cells)

@@ -1,4 +1,4 @@
-"""Settings of the process itself that suit serving."""
+"""Settings of the process itself that suit serving and training."""
 
 import ctypes
 import gc
@@ -29,10 +29,14 @@ def tune_for_serving() -> None:
     sys.setswitchinterval(0.001)
     # The collector need never look again at what the imports made.
     gc.freeze()
+    reuse_freed_memory(64 * MIB)
+
+
+def reuse_freed_memory(n_bytes: int) -> None:
+    """Keep the memory of one batch or iteration for the next, which would fault it all in again."""
     if GLIBC:
-        # Keep the memory of a batch for the next one, which would otherwise fault it all in again.
         GLIBC.mallopt(M_MMAP_THRESHOLD, 32 * MIB)
-        GLIBC.mallopt(M_TRIM_THRESHOLD, 64 * MIB)
+        GLIBC.mallopt(M_TRIM_THRESHOLD, n_bytes)
 
 
 def keep_returning_memory() -> None:

@@ -95,7 +95,8 @@ def _likelihood_ratio(
         return shaped(spread @ flat - pulls @ (precision @ (flat @ pulls)))
 
     point = objective.at(fit.theta - shaped(pulls @ (precision @ found)))
-    memory = Memory(precondition, point, 20)
+    memory = Memory(point, 20)
+    memory.restart(precondition, point)
     for _ in range(_MOST_STEPS):
         step = memory.step()
         if -inner(point.gradient, step) <= _NEAR_ENOUGH * point.value:

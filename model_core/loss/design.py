@@ -104,6 +104,7 @@ class Design:
         """The sparse part's transpose below empty rows, so that its product is all of θ's size."""
         sparse = self.shortcut.stacked if self.shortcut else self.sparse
         assert sparse is not None
+        sparse.sum_duplicates()  # or SciPy may do so later, and reorder the values that we share
         arrays = (sparse.data, sparse.indices + self.n_dense, sparse.indptr)
         return csc_array(arrays, shape=(self.n_features, sparse.shape[0]))
 

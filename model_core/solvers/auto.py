@@ -63,14 +63,14 @@ def _quasi_newton(
     patience = _PATIENCE if point.theta.size <= newton.LARGEST_HESSIAN else math.inf
     # The certificate is blind without a penalty, and needs ever more digits as λ shrinks.
     hopeless = _HOPELESS[point.theta.itemsize] if objective.penalty.weakest else 0.1
-    length = 10 if point.theta.size < 2**20 else 5
+    memory = Memory(point, 10 if point.theta.size < 2**20 else 5)
     interval = max(2, 0.6 * plan.cost)  # iterations between builds
     while len(run.values) <= patience:
         preconditioner = spare.preconditioner or Preconditioner(
             _damped(objective, point), point.theta, plan, rng
         )
         spare.preconditioner = preconditioner if plan.n_values <= spare.room else None
-        memory = Memory(preconditioner, point, length)
+        memory.restart(preconditioner, point)
         value_at_build = point.value
         for age in range(round(2 * interval)):
             # The curvature changes only as much as the fit does.
@@ -92,7 +92,7 @@ def _quasi_newton(
             if prove and certificate.is_within(objective, point, run.allowed_gap(point)):
                 return point, True
             memory.move_to(point)
-        del memory, preconditioner  # the history and the factors are the largest things held
+        del preconditioner, memory.preconditioner  # its factors are among the largest things held
         spare.preconditioner = None
         interval = min(1.4 * interval, 10 + 2 * plan.cost)
     return point, False

@@ -14,7 +14,9 @@ def descend(objective: Objective, point: Point, step: Matrix) -> Point | None:
     if not slope < 0:
         return None
     noise = 16 * float(np.finfo(point.theta.dtype).eps) * point.value
-    length = 1.0
+    # The objective is never negative, so a step to the bottom of a parabola cannot be steeper.
+    # A longer one may still go down, but to where the probabilities are saturated.
+    length = min(1.0, 2 * point.value / -slope)
     for _ in range(30):
         trial = objective.at(point.theta + (step if length == 1 else length * step))
         rise = trial.value - point.value

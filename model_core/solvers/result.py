@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from model_core.arrays import Matrix
 from model_core.loss.objective import Point
+from model_core.loss.penalty import centred
 from model_core.reports import Stop
 
 OnIteration: TypeAlias = Callable[[int, float], None]  # its number, and the objective after it
@@ -43,4 +44,5 @@ class Run:
         return self.tol * point.value / (1 + self.tol)
 
     def finish(self, point: Point, stop: Stop) -> Fit:
-        return Fit(point.theta, stop, self.values)
+        # Rounding may have shifted the intercepts together, which no gradient would undo.
+        return Fit(centred(point.theta), stop, self.values)

@@ -1,6 +1,7 @@
 """From `SOFTMAX_EMBEDDER` to an embedder. Nothing but `find_source` touches the network."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -79,12 +80,19 @@ def find_source(setting: str) -> Source:
         if (folder := Path(setting).expanduser()).is_dir():
             source = Source(folder.resolve().name, folder.resolve())
         else:
-            from huggingface_hub import snapshot_download
-
-            source = Source(setting, Path(snapshot_download(setting, allow_patterns=_FILES)))
+            source = Source(setting, _download(setting))
         embedder = source.read()
         embedder.embed(["word " * embedder.recipe.max_tokens])
     return source
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    if not sys.stderr.isatty():  # it is the log
+        disable_progress_bars()
+    return Path(snapshot_download(name, allow_patterns=_FILES))
 
 
 @contextmanager

@@ -16,10 +16,11 @@ from service.columns import Layout, parse_labelled, read_training
 from service.embedding import Source, read_source
 from service.formats import RawMatrix, RawTable, Upload, decode
 from service.formats.archive import pack_rows
-from service.limits import Limits
+from service.limits import MIB, Limits
 from service.registry import Draft, TrainingReport
 from service.registry.manifest import Files, Parent, Rows
 from service.registry.report import Evidence
+from service.runtime import reuse_freed_memory
 from service.training.extension import extend
 from service.training.memory import available_memory
 from service.training.narrowing import narrow_data, narrow_rows
@@ -60,7 +61,9 @@ def run(
         held_out = _parse(validation, data.layout, data.dataset.classes, request, "the new version")
     may_embed = request.embed and data.dataset.table.texts
     embedder = read_source(source) if source and may_embed else None
-    model, fitted = train(data.dataset, chosen, budget(limits), progress, embedder)
+    bounds = budget(limits)
+    reuse_freed_memory(min((bounds.max_memory or 0) // 16, 256 * MIB))
+    model, fitted = train(data.dataset, chosen, bounds, progress, embedder)
     if model.schema != data.dataset.table.schema:
         data = narrow_data(data, model.schema)
         held_out = held_out and narrow_rows(held_out, model.schema)

@@ -14,6 +14,7 @@ from model_core.loss.penalty import Penalty, centred
 from model_core.loss.rows import LocalRows
 from model_core.options import TrainOptions
 from model_core.solvers import certificate, solve
+from model_core.solvers.line_search import descend
 from model_core.solvers.preconditioner import plan_for
 from model_core.training import fit
 
@@ -232,3 +233,24 @@ def test_a_head_start_leaves_little_to_do_and_the_same_optimum(shape):
     assert started.converged
     assert started.iterations < 0.7 * cold.iterations
     assert started.objective == pytest.approx(cold.objective, rel=2e-6)
+
+
+def wide_objective():
+    """Many classes with a few rows each. A row's entries are in no order, and some repeat."""
+    rng, y = np.random.default_rng(0), np.arange(400) % 40
+    telling = rng.integers(4, size=(400, 3)) + 4 * y[:, None]
+    words = np.c_[telling, rng.integers(160, 500, (400, 9))]
+    rest = sparse.csr_array((rng.random(words.size, "f"), words.ravel(), 12 * np.arange(401)))
+    return objective_of(np.zeros((400, 0)), y, 1e-3, rest)[0]
+
+
+def test_sparse_entries_may_come_in_any_order():
+    assert solve(wide_objective(), TrainOptions(max_iter=100)).stop == "converged"
+
+
+def test_a_step_that_is_far_too_long_does_not_saturate_the_probabilities():
+    objective = wide_objective()
+    start, best = objective.at(objective.null_model()), solve(objective, TrainOptions()).theta
+    lower = descend(objective, start, -300 * start.gradient)
+    assert lower.value < start.value
+    assert np.linalg.norm(lower.theta) < np.linalg.norm(best)

@@ -112,7 +112,8 @@ def offsets(column: Cells) -> Vector | None:
         if zone[0] in "+-":  # polars knows no such zone
             return np.full(len(column), scalar.read_offset(f"00:00{zone}"))
         return np.nan_to_num(_days(column.dt.replace_time_zone(None)) - _days(column))
-    if not matches(column, scalar.OFFSET):
+    has_times = column.dtype == pl.String and (column.str.len_bytes() > len("2024-01-31")).any()
+    if not (has_times and matches(column, scalar.OFFSET)):
         return None
     parts = column.str.extract_groups(scalar.OFFSET).struct.unnest().get_columns()
     sign, hours, minutes = (_floats(part) for part in (parts[0] + "1", *parts[1:]))

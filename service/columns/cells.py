@@ -86,6 +86,7 @@ _DATE = re.compile(
 _ZERO_DATE = re.compile(r"(?:0000[-/.]?00[-/.]?00|00?[-/.]00?[-/.]0000)[ t0:.z]*")  # MySQL, SAP
 # In a cell that is known to be a date, any sign that follows the hour begins the offset.
 OFFSET = r"(?::[0-9]{2}|[0-9][tT][0-9]{4})[^-+]*([-+])([0-9]{2}):?([0-9]{2})?"
+_OFFSET = re.compile(OFFSET)
 _YEAR_FIRST = re.compile(
     r"(\d{4})(?:[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)日?|[-/年](\d\d)月?|(\d\d)(\d\d))", re.ASCII
 )
@@ -207,7 +208,7 @@ def read_clock(cell: Any) -> float:
 
 def read_offset(cell: Any) -> float:
     """The days by which a date, as it is written, is ahead of UTC."""
-    if not (found := isinstance(cell, str) and re.search(OFFSET, cell)):
+    if not (found := isinstance(cell, str) and _OFFSET.search(cell)):
         return 0.0
     return int(f"{found[1]}1") * (60 * int(found[2]) + int(found[3] or 0)) / 1440
 

@@ -1,18 +1,20 @@
 """Headless Chromium from PATH. Without it these tests are skipped, except in CI."""
 
 import os
+import re
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 NAMES = "chromium", "chromium-browser", "google-chrome"
+REFUSED = re.compile("status of 4|ERR_CONNECTION_RESET")  # the second is a test's own doing
 
 expect.set_options(timeout=15_000)
 
 
-# Playwright runs an event loop in this thread, so it must stop before other modules' tests start.
-@pytest.fixture(scope="module")
+# Playwright runs an event loop in this thread, so it must stop before other folders' tests start.
+@pytest.fixture(scope="package")
 def browser():
     if not (program := next(filter(None, map(shutil.which, NAMES)), None)):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH.")
@@ -35,7 +37,7 @@ def visit(browser):
         page.on(
             "console",
             lambda line: (
-                "status of 4" in line.text or line.type != "error" or faults.append(line.text)
+                line.type != "error" or REFUSED.search(line.text) or faults.append(line.text)
             ),
         )
         page.goto(f"{server.url}/#/{address}")

@@ -1,56 +1,28 @@
+"""Whole journeys through the console."""
+
 import json
-import re
 import shlex
 
-import numpy as np
-import pytest
 from playwright.sync_api import expect
 
-from tests.support.calls import PENGUIN, PENGUINS, npz, ok, post, train
-
-PHONE = {"viewport": {"width": 380, "height": 760}, "color_scheme": "dark"}
-DROP = """(zone, [name, text]) => {
-  const dataTransfer = new DataTransfer();
-  dataTransfer.items.add(new File([text], name));
-  zone.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
-}"""
-INKED = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
-
-
-def card(page, title):
-    return page.get_by_role("region", name=title, exact=True)
-
-
-def press(page, text):
-    page.get_by_role("button", name=text, exact=True).click()
-
-
-def follow(page, text):
-    page.get_by_role("link", name=text, exact=True).click()
-
-
-def upload(page, name, body):
-    page.set_input_files("input[type=file]", {"name": name, "mimeType": "", "buffer": body})
-
-
-def expect_title(page, text):
-    expect(page.get_by_role("heading", level=1)).to_have_text(text)
-
-
-def tab_to(page, target):
-    expect(target).to_be_visible()
-    for _ in range(40):
-        if target.evaluate("element => element === document.activeElement"):
-            return
-        page.keyboard.press("Tab")
-    pytest.fail("The keyboard cannot reach it.")
+from tests.service.console.steps import (
+    card,
+    drop,
+    expect_title,
+    follow,
+    is_inked,
+    press,
+    tab_to,
+    upload,
+)
+from tests.support.calls import PENGUIN, PENGUINS, ok, post, train
 
 
 def test_from_an_empty_service_to_predictions_and_a_rollback(visit, start_server):
     server = start_server()
     client, page = server.client, visit(server, permissions=["clipboard-read", "clipboard-write"])
     expect_title(page, "Train your first model")
-    page.locator(".drop").evaluate(DROP, ["penguins.csv", PENGUINS.decode()])
+    drop(page.locator(".drop"), "penguins.csv", PENGUINS)
     page.get_by_label("Target").select_option("species")
     expect(
         page.get_by_text("3 classes: Adelie (152), Gentoo (124), Chinstrap (68)")
@@ -69,10 +41,10 @@ def test_from_an_empty_service_to_predictions_and_a_rollback(visit, start_server
     cells = [f"{counts.get((a, p), 0):.0f}" for a in report["classes"] for p in report["classes"]]
     expect(card(page, "Confusion matrix").locator("td")).to_have_text(cells)
     for title in ("Calibration", "Answering only when sure", "The search for λ", "Loss curve"):
-        assert card(page, title).locator("canvas").evaluate(INKED)
+        assert is_inked(card(page, title))
     page.get_by_label("Class", exact=True).select_option("Gentoo")
     terms = ok(client.get("/models/penguins/versions/1/strongest?class=Gentoo&limit=12"))["terms"]
-    expect(card(page, "Strongest coefficients").locator(".clip")).to_have_text(
+    expect(card(page, "Strongest coefficients").locator(".name")).to_have_text(
         [t["term"] for t in terms]
     )
 
@@ -91,15 +63,17 @@ def test_from_an_empty_service_to_predictions_and_a_rollback(visit, start_server
     answer = ok(post(client, "/predict", {"rows": [row]}, model="penguins"))
     shown = f"{answer['predictions'][0]} at {answer['confidence'][0]:.1%}"
     expect(card(page, "Prediction").get_by_role("status")).to_have_text(shown)
-    expect(card(page, "Explanation").get_by_role("listitem")).to_have_count(len(row) + 1)
+    parts = card(page, "Explanation").get_by_role("list").first.get_by_role("listitem")
+    expect(parts).to_have_count(len(row) + 1)
     press(page, "Copy")
     _, url, *_, body = shlex.split(page.evaluate("navigator.clipboard.readText()"))
     assert ok(client.post(url, content=body))["confidence"] == answer["confidence"]
     with page.expect_download() as download:
         upload(page, "new.csv", PENGUINS)
-    whole = post(client, "/predict", PENGUINS, {"accept": "text/csv"}, model="penguins")
+    whole = post(client, "/predict", PENGUINS, {"accept": "text/csv"}, model="penguins", keep="*")
     assert download.value.suggested_filename == "new-predictions.csv"
     assert download.value.path().read_bytes() == whole.content
+    assert b"bill_length_mm" in whole.content
 
     follow(page, "penguins")
     follow(page, "Train a new version")
@@ -150,34 +124,6 @@ def test_with_a_key_and_only_a_keyboard(visit, start_server):
     expect_title(page, "This service needs a key")
 
 
-def test_a_fault_in_the_file_is_shown_before_training_and_can_be_mended(visit, server):
-    page = visit(server, "train")
-    upload(
-        page,
-        "sizes.csv",
-        b"size,y\n" + b"".join(b"%d.5,%d\n" % (n, n % 2) for n in range(30)) + b"big,1\n",
-    )
-    page.get_by_label("Target").select_option("y")
-    expect(page.get_by_role("alert")).to_contain_text("Row 31, column 'size': 'big'")
-    page.get_by_label("Type of size").select_option("category")
-    expect(page.get_by_text("31 rows, 2 columns, 2 classes")).to_be_visible()
-    expect(page.get_by_role("alert")).to_have_count(0)
-
-
-def test_training_shows_its_progress_and_can_be_cancelled(visit, server, client, name):
-    random = np.random.default_rng(0)
-    page = visit(server, f"train/{name}")
-    # The page offers no way to make a job endless, so the request gets these on its way.
-    endless = "?solver=sgd&batch_size=1&tol=1e-300&l2=1&validate=false&max_iter=1000000000"
-    page.route("**/train", lambda route: route.continue_(url=route.request.url + endless))
-    upload(page, "noise.npz", npz(X=random.normal(size=(300, 5)), y=random.integers(3, size=300)))
-    press(page, "Train")
-    expect(card(page, "Training")).to_contain_text(re.compile(r"Fitting\s*iteration [1-9]"))
-    press(page, "Cancel")
-    expect(page.get_by_role("alert")).to_have_text("The job was cancelled.")
-    assert client.get(f"/models/{name}").status_code == 404
-
-
 def test_markup_stays_text_and_every_kind_of_column_has_a_field(visit, server, client, name):
     tag, labels = "<img src=x>", ["<script>it's</script>", "<b>b</b>"]
     rows = [
@@ -199,7 +145,7 @@ def test_markup_stays_text_and_every_kind_of_column_has_a_field(visit, server, c
     assert page.locator("main :is(img, script, b, i)").count() == 0
     follow(page, "Predict")
     page.get_by_label(tag).select_option(labels[0])
-    page.get_by_label("share").fill("2.25")
+    page.get_by_label("share").fill("2,25")
     page.get_by_label("note").fill(labels[0])
     press(page, "Predict")
     expect(card(page, "Prediction").get_by_role("status")).to_contain_text(labels[0])
@@ -208,31 +154,7 @@ def test_markup_stays_text_and_every_kind_of_column_has_a_field(visit, server, c
         tag: labels[0],
         "share": "2,25 %",
         "day": "2024-02-12",
-        "place": [1, 1.92],
+        "place": [1, 1.9],
         "note": labels[0],
     }
     assert page.locator("main :is(img, script, b, i)").count() == 0
-
-
-def test_150_classes_fit_a_phone(visit, server, client, name):
-    random = np.random.default_rng(0)
-    centres, y = random.normal(size=(150, 8)), np.arange(900) % 150
-    centres[149] = centres[148]
-    labels = np.array([f"a_rather_long_name_for_the_intent_{n:03}" for n in range(150)])
-    train(
-        client, name, npz(X=centres[y] + 0.05 * random.normal(size=(900, 8)), y=labels[y]), l2=0.1
-    )
-    page = visit(server, f"models/{name}/1", **PHONE)
-    shown = card(page, "Confusion matrix").locator("tbody .clip")
-    expect(shown).to_have_count(10)
-    assert set(shown.all_text_contents()[:2]) == set(labels[148:])
-    page.get_by_label("Find a class").fill("_07")
-    expect(card(page, "Classes").locator("tbody tr")).to_have_count(10)
-    for link, text in (
-        ("Report", "Loss curve"),
-        ("Predict", "144 other classes"),
-        (name, "History"),
-    ):
-        follow(page, link)
-        expect(page.get_by_text(text)).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") == 380

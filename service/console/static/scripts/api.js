@@ -3,14 +3,20 @@
 const KEY = "softmax-key";
 
 export class Refusal extends Error {
-  constructor({ error, code, details = [] }) {
+  constructor({ error, code, details = [] }, status = 0) {
     super(error);
+    this.status = status;
     this.code = code;
     this.details = details;
   }
 
   get needsKey() {
     return this.code === "unauthenticated" || this.code === "predictions_only";
+  }
+
+  /** The fault is the network's or the server's, so the same request may yet succeed. */
+  get mayPass() {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
   }
 }
 
@@ -24,10 +30,16 @@ export const key = {
 export const modelPath = (model) => `models/${encodeURIComponent(model)}`;
 export const versionPath = (model, version) => `${modelPath(model)}/versions/${version}`;
 
+/** An option's value as a query writes it: a list repeats, and a map is `key:value` pairs. */
+export function spelt(value) {
+  if (value?.constructor !== Object) return [value ?? []].flat().map(String);
+  return Object.entries(value).flatMap(([name, own]) => spelt(own).map((one) => `${name}:${one}`));
+}
+
 export function address(path, query = {}) {
   const url = new URL(path, document.baseURI);
   for (const [name, value] of Object.entries(query)) {
-    for (const item of [value].flat()) if (item != null) url.searchParams.append(name, item);
+    for (const item of spelt(value)) url.searchParams.append(name, item);
   }
   return url;
 }
@@ -36,37 +48,46 @@ export const get = (path, query) => call("GET", path, { query });
 export const post = (path, request) => call("POST", path, request);
 
 export async function call(method, path, request) {
-  return JSON.parse(await (await send(method, path, request)).text(), keepLongIntegers);
+  return JSON.parse(await (await send(method, path, request)).body.text(), keepLongIntegers);
 }
 
-/** The response, if it is a success. With a `file`, options go in `fields`: a URL is too short. */
-export async function send(method, path, { query, json, file, fields, accept, signal } = {}) {
-  const headers = { accept: accept ?? "application/json" };
+/** The reply, if it is a success. With a `file`, options go in `fields`: a URL is too short. */
+export async function send(method, path, request = {}) {
+  const { query, json, file, fields, accept, signal, onUpload } = request;
+  const http = new XMLHttpRequest(); // fetch cannot tell how much of a file has been sent
+  http.open(method, address(path, query));
+  http.responseType = "blob";
+  http.setRequestHeader("accept", accept ?? "application/json");
   // A header holds bytes, and the server compares the key's UTF-8.
-  if (key.get()) headers.authorization = `Bearer ${String.fromCharCode(...utf8(key.get()))}`;
-  if (json) headers["content-type"] = "application/json";
-  const body = file ? form(file, fields) : json && JSON.stringify(json);
-  let response;
-  try {
-    response = await fetch(address(path, query), { method, headers, body, signal });
-  } catch (error) {
-    if (signal?.aborted) throw error;
+  const secret = key.get() && String.fromCharCode(...utf8(key.get()));
+  if (secret) http.setRequestHeader("authorization", `Bearer ${secret}`);
+  if (json) http.setRequestHeader("content-type", "application/json");
+  if (onUpload) http.upload.onprogress = ({ loaded, total }) => onUpload(loaded / total);
+  signal?.addEventListener("abort", () => http.abort());
+  await new Promise((resolve) => {
+    http.onloadend = resolve;
+    http.send(file ? form(file, fields) : json && JSON.stringify(json));
+  });
+  signal?.throwIfAborted();
+
+  const { status, response: body } = http;
+  if (status >= 200 && status < 300) return { body, header: (n) => http.getResponseHeader(n) };
+  if (!status) {
     const otherwise = file ? " If it is, the file is too large or has changed on disk." : "";
-    throw new Refusal({
-      error: `The server did not answer. Check that it is running.${otherwise}`,
-      code: "no_answer",
-    });
+    const error = `The server did not answer. Check that it is running.${otherwise}`;
+    throw new Refusal({ error, code: "no_answer" });
   }
-  if (response.ok) return response;
-  const reply = await response.json().catch(() => null);
-  throw new Refusal(reply?.code ? reply : { error: `The server answered ${response.status}.` });
+  const reply = await new Response(body).json().catch(() => null);
+  throw new Refusal(reply?.code ? reply : { error: `The server answered ${status}.` }, status);
 }
 
-function form(file, fields = {}) {
+function form(file, { validation, ...fields } = {}) {
   const data = new FormData();
   for (const [name, value] of address("", fields).searchParams) data.append(name, value);
-  // Browsers guess types that the server may not know. The name and the bytes are enough.
-  data.append("file", file.slice(0, file.size, "application/octet-stream"), file.name);
+  for (const [name, one] of Object.entries({ file, validation })) {
+    // Browsers guess types that the server may not know. The name and the bytes are enough.
+    if (one) data.append(name, one.slice(0, one.size, "application/octet-stream"), one.name);
+  }
   return data;
 }
 

@@ -4,7 +4,7 @@ const NONE = "–";
 const minus = (text) => text.replace(/^-/, "−");
 
 export const whole = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
-export const decimals = (number) => (number == null ? NONE : number.toFixed(3));
+export const decimals = (number) => (number == null ? NONE : minus(number.toFixed(3)));
 export const signed = (number) => minus((number > 0 ? "+" : "") + number.toFixed(2));
 export const counted = (number, noun, plural = `${noun}s`) =>
   `${whole(number)} ${number === 1 ? noun : plural}`;

@@ -3,6 +3,9 @@
 import { key } from "./api.js";
 import { fill, h } from "./dom.js";
 import * as links from "./links.js";
+import { driftPage } from "./pages/drift.js";
+import { effectsPage } from "./pages/effects.js";
+import { extendPage } from "./pages/extend.js";
 import { keyPage } from "./pages/key.js";
 import { modelPage } from "./pages/model.js";
 import { modelsPage } from "./pages/models.js";
@@ -16,9 +19,12 @@ import { errorNotice } from "./parts/notices.js";
 const PAGES = [
   [/^#?\/?$/, modelsPage],
   [/^#\/train(?:\/(?<model>[^/]+))?$/, trainPage],
+  [/^#\/train\/(?<model>[^/]+)\/rows$/, extendPage],
   [/^#\/models\/(?<model>[^/]+)$/, modelPage],
   [/^#\/models\/(?<model>[^/]+)\/(?<version>\d+)$/, reportPage],
   [/^#\/models\/(?<model>[^/]+)\/(?<version>\d+)\/predict$/, predictPage],
+  [/^#\/models\/(?<model>[^/]+)\/(?<version>\d+)\/effects$/, effectsPage],
+  [/^#\/models\/(?<model>[^/]+)\/(?<version>\d+)\/drift$/, driftPage],
 ];
 
 const main = document.querySelector("main");

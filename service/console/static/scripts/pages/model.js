@@ -2,9 +2,11 @@
 
 import { get, modelPath, post, versionPath } from "../api.js";
 import { fill, h } from "../dom.js";
-import { counted, decimals, moment, percent, significant, whole } from "../format.js";
+import { counted, decimals, moment, significant, whole } from "../format.js";
 import * as links from "../links.js";
+import { accuracies } from "../parts/figures.js";
 import { card, heading, liveBadge, table } from "../parts/frame.js";
+import { runningJobs } from "../parts/job.js";
 import { confirmed, errorNotice, goodNotice, warningNotice } from "../parts/notices.js";
 
 const PAGE = 10;
@@ -20,12 +22,14 @@ const COLUMNS = {
   Trained: "number",
 };
 
-export async function modelPage({ model }) {
+export async function modelPage({ model, signal }) {
   const page = h("div.stack");
+  const jobs = await runningJobs(signal, { model, onEnd: redraw });
   let shown = PAGE;
 
   async function draw(notice) {
-    const { live_version: live, versions, history } = await get(modelPath(model));
+    const state = await get(modelPath(model));
+    const { live_version: live, rollback_version: earlier, versions, history } = state;
     const numbers = versions
       .filter((n, at) => at >= versions.length - shown || n === live)
       .reverse();
@@ -34,20 +38,21 @@ export async function modelPage({ model }) {
         get(versionPath(model, version)).catch((error) => ({ version, error })),
       ),
     );
-    const wentLive = new Set(history.filter((change) => change.live).map(({ version }) => version));
-    const canRollBack = versions.some((number) => number !== live && wentLive.has(number));
+    const hasRows = reports.find(({ version }) => version === live)?.options?.store_rows;
     fill(
       page,
       heading(model, {
         crumbs: [["Models", links.home]],
         about: live ? `Version ${live} answers requests.` : "No version is live. Promote one.",
         actions: [
-          canRollBack && h("button", { onclick: () => rollBack(live) }, "Roll back"),
+          earlier && h("button", { onclick: () => rollBack(live, earlier) }, "Roll back"),
+          hasRows && h("a.button", { href: links.extend(model) }, "Add rows"),
           h("a.button.primary", { href: links.train(model) }, "Train a new version"),
         ],
       }),
       notice,
-      warningNotice(reports.flatMap(({ error }) => error?.message ?? [])),
+      jobs,
+      warningNotice({ warnings: reports.flatMap(({ error }) => error?.message ?? []) }),
       card(
         "Versions",
         { about: "Each is measured on rows held out from its own training data." },
@@ -73,7 +78,7 @@ export async function modelPage({ model }) {
     const name = h("a", { href: links.report(model, version) }, `Version ${version}`);
     const button = h(
       "button",
-      { "aria-label": `Promote version ${version}`, onclick: () => promote(version) },
+      { "aria-label": `Promote version ${version}`, onclick: () => promote(live, version) },
       "Promote",
     );
     const status = version === live ? liveBadge() : !error && button;
@@ -82,7 +87,7 @@ export async function modelPage({ model }) {
     return [
       name,
       status,
-      percent(metrics?.accuracy),
+      accuracies({ metrics, ...report }),
       decimals(metrics?.log_loss),
       whole(report.n_rows),
       whole(report.n_features),
@@ -102,22 +107,25 @@ export async function modelPage({ model }) {
     redraw();
   }
 
-  async function change(action, request) {
+  /** It is refused unless `live`, which the person saw as live, still is. */
+  async function change(action, live, options) {
     const done = ({ live_version }) => goodNotice(`Version ${live_version} is now live.`);
-    await redraw(await post(`${modelPath(model)}/${action}`, request).then(done, errorNotice));
+    const json = { ...options, expect_live: live ?? 0 };
+    await redraw(await post(`${modelPath(model)}/${action}`, { json }).then(done, errorNotice));
   }
 
-  async function promote(version) {
-    const consequence = "It will answer every request that names no version. You can roll back.";
-    if (await confirmed(`Make version ${version} live?`, consequence, "Promote")) {
-      await change("promote", { json: { version } });
+  async function promote(live, version) {
+    const instead = live ? `, in place of version ${live}` : "";
+    const consequence = `It will answer every request that names no version${instead}.`;
+    if (await confirmed(`Make version ${version} live?`, consequence, "Promote", signal)) {
+      await change("promote", live, { version });
     }
   }
 
-  async function rollBack(live) {
-    const consequence = "The version that was live before it will answer requests again.";
-    if (await confirmed(`Roll back from version ${live}?`, consequence, "Roll back")) {
-      await change("rollback");
+  async function rollBack(live, earlier) {
+    const consequence = `It was live before version ${live}, and will answer requests again.`;
+    if (await confirmed(`Roll back to version ${earlier}?`, consequence, "Roll back", signal)) {
+      await change("rollback", live);
     }
   }
 

@@ -2,9 +2,11 @@
 
 import { get, versionPath } from "../api.js";
 import { fill, h } from "../dom.js";
-import { decimals, moment, percent, whole } from "../format.js";
+import { decimals, moment, whole } from "../format.js";
 import * as links from "../links.js";
-import { clipped, heading, table } from "../parts/frame.js";
+import { accuracies } from "../parts/figures.js";
+import { heading, named, table } from "../parts/frame.js";
+import { runningJobs } from "../parts/job.js";
 import { warningNotice } from "../parts/notices.js";
 import { trainPage } from "./train.js";
 
@@ -22,7 +24,7 @@ export async function modelsPage({ signal }) {
   const { models } = await get("models");
   if (!models.length) return trainPage({ signal });
   const rows = models.map(({ model, live_version: live, versions }) => [
-    h("a", { href: links.model(model) }, clipped(model)),
+    h("a", { href: links.model(model) }, named(model)),
     live ? h("a", { href: links.report(model, live) }, `Version ${live}`) : h("span.muted", "None"),
     h("span"),
     h("span"),
@@ -36,7 +38,8 @@ export async function modelsPage({ signal }) {
       about: "Figures are the live version's, on held-out rows.",
       actions: h("a.button.primary", { href: links.train() }, "Train a model"),
     }),
-    warningNotice(models.flatMap(({ error }) => error ?? [])),
+    await runningJobs(signal),
+    warningNotice({ warnings: models.flatMap(({ error }) => error ?? []) }),
     h("div.card.long", table("Models", COLUMNS, rows)),
   ];
 }
@@ -47,7 +50,7 @@ async function addFigures(models, rows, signal) {
     if (signal.aborted) return;
     const report = live && (await get(versionPath(model, live)).catch(() => null));
     const [, , accuracy, logLoss, classes, , trained] = rows[at];
-    fill(accuracy, percent(report?.metrics?.accuracy));
+    fill(accuracy, accuracies(report ?? {}));
     fill(logLoss, decimals(report?.metrics?.log_loss));
     fill(classes, report ? whole(report.classes.length) : "–");
     fill(trained, report ? moment(report.created) : live && "Cannot be read");

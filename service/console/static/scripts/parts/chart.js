@@ -1,6 +1,7 @@
 // Line charts in the page's colours, drawn by Chart.js.
 
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
+import { stepThrough } from "./tips.js";
 
 const drawn = new Set();
 const colour = (name) => () => getComputedStyle(document.body).getPropertyValue(`--${name}`);
@@ -14,11 +15,16 @@ const STYLES = {
 };
 
 /** Each series has a `name`, a `style` and `points`; each axis a `title` and a `format`. */
-export function lineChart({ summary, series, x, y }) {
+export function lineChart({ summary, series, x, y, right }) {
   const canvas = h("canvas", { role: "img", "aria-label": summary });
-  const frame = h("div.chart", canvas);
-  const describe = ({ raw }) =>
-    [`${x.title}: ${x.format(raw.x)}`, `${y.title}: ${y.format(raw.y)}`].concat(raw.note ?? []);
+  const spoken = h("span.unseen", { role: "status" });
+  const frame = h("div.chart", canvas, spoken);
+  const said = ({ title, format }, value) => `${title}: ${format(value)}`;
+  const describe = ({ raw, dataset }) =>
+    [said(x, raw.x), said(dataset.yAxisID ? right : y, raw.y)].concat(raw.note ?? []);
+  const beside = right && {
+    right: { ...axis(right), position: "right", grid: { display: false } },
+  };
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   const chart = new Chart(canvas, {
     type: "scatter",
@@ -27,7 +33,7 @@ export function lineChart({ summary, series, x, y }) {
       animation: false,
       maintainAspectRatio: false,
       interaction: { mode: "nearest", intersect: false },
-      scales: { x: axis(x), y: axis(y) },
+      scales: { x: axis(x), y: axis(y), ...beside },
       plugins: {
         legend: { display: false },
         tooltip: {
@@ -36,6 +42,13 @@ export function lineChart({ summary, series, x, y }) {
         },
       },
     },
+  });
+  const [{ points }] = series;
+  stepThrough(canvas, points.length, (index) => {
+    const isShown = index != null;
+    chart.tooltip.setActiveElements(isShown ? [{ datasetIndex: 0, index }] : [], { x: 0, y: 0 });
+    chart.update();
+    fill(spoken, isShown && describe({ raw: points[index], dataset: {} }).join(". "));
   });
   drawn.add(chart);
   return frame;

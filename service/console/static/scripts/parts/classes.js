@@ -1,23 +1,35 @@
 // Precision and recall by class, the weakest first.
 
 import { fill, h } from "../dom.js";
-import { percent, whole } from "../format.js";
-import { card, clipped, table } from "./frame.js";
+import { decimals, percent, whole } from "../format.js";
+import { track } from "./bars.js";
+import { card, named, table } from "./frame.js";
 
 const FILTER_FROM = 12;
 const MOST_ROWS = 500;
+const COLUMNS = { Class: "", Rows: "number", Precision: "meter", Recall: "meter", AUC: "number" };
 
-export function classesCard({ per_class }) {
+/** With `onChoose(label)`, a class's name is a button. */
+export function classesCard({ per_class }, onChoose) {
+  const meter = (share) => h("div", track(share ?? 0), percent(share));
+  const name = (label) =>
+    onChoose ? h("button.link", { onclick: () => onChoose(label) }, named(label)) : named(label);
   const classes = per_class.toSorted((a, b) => (a.recall ?? 2) - (b.recall ?? 2));
   const place = h("div.stack");
   const show = (wanted) => {
     const found = classes.filter(({ label }) => String(label).toLowerCase().includes(wanted));
     const rows = found
       .slice(0, MOST_ROWS)
-      .map((c) => [clipped(c.label), whole(c.support), percent(c.precision), percent(c.recall)]);
+      .map((c) => [
+        name(c.label),
+        whole(c.support),
+        meter(c.precision),
+        meter(c.recall),
+        decimals(c.auc),
+      ]);
     fill(
       place,
-      table("Classes", { Class: "", Rows: "number", Precision: "number", Recall: "number" }, rows),
+      table("Classes", COLUMNS, rows),
       found.length === 0 && h("p.hint", "No class has that in its name."),
       found.length > MOST_ROWS &&
         h("p.hint", `Search to see the other ${whole(found.length - MOST_ROWS)}.`),

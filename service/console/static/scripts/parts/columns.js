@@ -2,7 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { whole } from "../format.js";
-import { card, clipped, select, table } from "./frame.js";
+import { card, named, select, table } from "./frame.js";
 
 const TYPES = ["number", "category", "text", "date", "vector", "ignored"];
 const MOST_ROWS = 200;
@@ -23,7 +23,7 @@ export function columnsCard(about, onType) {
     const onchange = ({ target }) => onType(name, target.value);
     return select(
       TYPES.map((kind) => [kind, kind]),
-      { "aria-label": `Type of ${name}`, onchange },
+      { name: `type:${name}`, "aria-label": `Type of ${name}`, onchange },
       type,
     );
   }
@@ -34,8 +34,8 @@ export function columnsCard(about, onType) {
     const wanted = filter.value.trim().toLowerCase();
     const found = columns.filter(({ name }) => name.toLowerCase().includes(wanted));
     const rows = found.slice(0, MOST_ROWS).map((column) => {
-      const cells = [clipped(column.name), typeCell(column), column.reason];
-      return onType ? [...cells, clipped(column.sample.join(" · "))] : cells;
+      const cells = [named(column.name), typeCell(column), column.reason];
+      return onType ? [...cells, h("span.clip", column.sample.join(" · "))] : cells;
     });
     const titles = { Column: "", Type: "", Why: "prose", ...(onType && { Values: "prose" }) };
     keepingPlace(place, () =>

@@ -1,4 +1,4 @@
-// A report's four charts.
+// A report's charts of how well a version does, and of how it was fitted.
 
 import { counted, decimals, percent, significant, whole } from "../format.js";
 import { lineChart } from "./chart.js";
@@ -63,23 +63,47 @@ export function abstentionCard({ precision_coverage: curve, accuracy }) {
 }
 
 export function searchCard({ search, fit }) {
-  const points = search
-    .map(({ l2, log_loss }) => ({ x: l2, y: log_loss }))
-    .sort((a, b) => a.x - b.x);
-  const distance = ({ x }) => Math.abs(Math.log(x / fit.l2));
+  const points = search.map(({ l2, log_loss }) => ({ x: l2, y: log_loss }));
+  const about = "More weight decay makes a simpler model.";
+  return trialsCard("The search for λ", about, "λ", points, fit.l2);
+}
+
+export function pathCard({ path, fit }) {
+  const points = path.map(({ l1, log_loss, n_features }) => ({
+    x: l1,
+    y: log_loss,
+    count: n_features,
+    note: `${counted(n_features, "feature")} in use`,
+  }));
+  const about = "A stronger lasso keeps fewer features, which the dashed line counts.";
+  return trialsCard("The lasso path", about, "Lasso", points, fit.l1);
+}
+
+/** Held-out log-loss at each strength of a penalty. A point's `count` goes on a second axis. */
+function trialsCard(title, about, penalty, points, strength) {
+  points.sort((a, b) => a.x - b.x);
+  const distance = ({ x }) => Math.abs(Math.log(x / strength));
   const chosen = points.reduce((a, b) => (distance(b) < distance(a) ? b : a));
-  const summary = `${counted(points.length, "value")} tried; ${significant(fit.l2)} was chosen.`;
+  const summary = `${counted(points.length, "value")} tried; ${significant(strength)} was chosen.`;
+  const counts = "count" in chosen && points.map(({ x, count }) => ({ x, y: count }));
   return card(
-    "The search for λ",
-    { about: `More weight decay makes a simpler model. ${summary}` },
+    title,
+    { about: `${about} ${summary}` },
     lineChart({
       summary,
       series: [
         { name: "Tried", style: "dots", points },
         { name: "Chosen", style: "mark", points: [chosen] },
-      ],
-      x: { title: "λ", type: "logarithmic", format: significant, afterBuildTicks: keepPowersOfTen },
+        counts && { name: "In use", style: "guide", points: counts, yAxisID: "right" },
+      ].filter(Boolean),
+      x: {
+        title: penalty,
+        type: "logarithmic",
+        format: significant,
+        afterBuildTicks: keepPowersOfTen,
+      },
       y: { title: "Held-out log-loss", format: decimals },
+      right: counts && { title: "Features", format: whole, min: 0, ticks: { precision: 0 } },
     }),
   );
 }

@@ -2,8 +2,9 @@
 
 import { h } from "../dom.js";
 
-export function dropZone(invitation, onFile, { large = false } = {}) {
+export function fileInput(onFile, attributes = {}) {
   const input = h("input.unseen", {
+    ...attributes,
     type: "file",
     onchange() {
       const [file] = input.files;
@@ -11,6 +12,17 @@ export function dropZone(invitation, onFile, { large = false } = {}) {
       if (file) onFile(file);
     },
   });
+  return input;
+}
+
+/** Until `signal`, a file that is dropped anywhere but on a drop zone goes to `onFile`. */
+export function takeStrayDrops(onFile, signal) {
+  const ondrop = ({ target, dataTransfer: { files } }) =>
+    files.length && !target.closest(".drop") && onFile(files[0]);
+  addEventListener("drop", ondrop, { signal, capture: true });
+}
+
+export function dropZone(invitation, onFile, { large = false, ...attributes } = {}) {
   const zone = h(
     large ? "label.drop.large" : "label.drop",
     {
@@ -21,7 +33,7 @@ export function dropZone(invitation, onFile, { large = false } = {}) {
         if (files.length) onFile(files[0]);
       },
     },
-    input,
+    fileInput(onFile, attributes),
     h("strong", invitation),
     h("span.hint", "Or click to choose one. CSV, Excel, Parquet, Arrow, JSON or NumPy."),
   );

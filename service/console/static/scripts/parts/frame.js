@@ -18,7 +18,7 @@ export function heading(title, { crumbs = [], badge, about, actions } = {}) {
   );
 }
 
-export function versionHeading(report, open) {
+export function versionHeading(report, open, actions) {
   const { model, version } = report;
   const tab = (text, href) => h("a", { href, "aria-current": text === open && "page" }, text);
   return [
@@ -34,12 +34,15 @@ export function versionHeading(report, open) {
         counted(report.n_features, "feature"),
         `trained ${moment(report.created)}`,
       ].join(" · "),
+      actions,
     }),
     h(
       "nav.tabs",
       { "aria-label": "Version" },
       tab("Report", links.report(model, version)),
+      tab("Effects", links.effects(model, version)),
       tab("Predict", links.predict(model, version)),
+      tab("Drift", links.drift(model, version)),
     ),
   ];
 }
@@ -69,8 +72,24 @@ export function select(choices, attributes = {}, chosen = undefined) {
   return h("select", attributes, choices.map(option));
 }
 
-/** Text of any length, on one line. */
-export const clipped = (text) => h("span.clip", { title: String(text) }, String(text));
+/** Of two classes it starts at the second, which is usually the "yes". */
+export function classChooser(classes, onchange) {
+  const choices = classes.map((label) => [String(label), String(label)]);
+  return select(
+    choices,
+    { "aria-label": "Class", onchange },
+    classes.length === 2 && choices[1][0],
+  );
+}
+
+/** A name of any length. It wraps, by choice after an underscore, and is never cut short. */
+export function named(text) {
+  const parts = String(text).split(/(?<=[_=/])/);
+  return h(
+    "span.name",
+    parts.map((part, at) => [at > 0 && h("wbr"), part]),
+  );
+}
 
 /** `columns` maps each title to its cells' class. The first cell of a row is its header. */
 export function table(name, columns, rows, rowClass = () => null) {

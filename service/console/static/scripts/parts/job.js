@@ -3,58 +3,138 @@
 import { call, get, post, Refusal } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, decimals, significant, whole } from "../format.js";
+import * as links from "../links.js";
 import { card } from "./frame.js";
+import { errorNotice, goodNotice, titledNotice } from "./notices.js";
 
 const POLL_MS = 250;
+const SAFE_MS = 1000; // an upload that has this long to go can be cut off before its end arrives
 
-/** Shows progress in `place`, and resolves to the report; or to null if the page is left. */
-export async function runJob(place, file, fields, signal) {
-  const stage = h("strong", { role: "status" }, "Sending the file");
-  const [detail, clock] = [h("span.muted"), h("span.muted.number")];
-  let cancelled = false;
-  // Once the server has the file, only a DELETE stops the job, and that needs the job's id.
-  const cancel = h(
-    "button",
-    { type: "button", onclick: () => (cancelled = cancel.disabled = true) },
-    "Cancel",
-  );
-  fill(
-    place,
-    card(
-      "Training",
-      { about: "The job goes on if you leave this page.", action: cancel },
-      h("progress", { "aria-label": "Training" }),
-      h("div.row.spread", h("div.row", stage, detail), clock),
-    ),
-  );
-  cancel.focus();
+export const isUnfinished = ({ state }) => state === "queued" || state === "running";
 
-  const started = Date.now();
-  let job = await post("train", { file, fields: { ...fields, wait: false } });
-  while (job.state === "queued" || job.state === "running") {
-    const [name, figures = ""] = describe(job);
-    if (stage.textContent !== name) stage.textContent = name; // or it is read aloud again
-    detail.textContent = figures;
-    clock.textContent = `${Math.round((Date.now() - started) / 1000)} s`;
-    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
-    // A job that has just ended cannot be cancelled; its state says so next.
-    if (cancelled) await call("DELETE", `jobs/${job.id}`).catch(() => {});
-    if (signal.aborted) return null;
-    job = await get(`jobs/${job.id}`);
+/** The `form` gives way to the job's progress in `place`, then to the report; or it returns. */
+export async function runJob({ form, place, file, fields, signal, onError }) {
+  const [view, submit] = [jobView(place, "Training"), form.querySelector("button.primary")];
+  form.hidden = true;
+  view.cancel.focus();
+  try {
+    const job = await follow(await upload(file, fields, view), view, signal);
+    if (job && view.isCancelled()) fill(place, tooLate(job.result));
+    else if (job) location.hash = links.report(job.model, job.result.version);
+  } catch (error) {
+    fill(place);
+    form.hidden = false;
+    submit?.focus();
+    onError(error);
   }
-  if (job.error) throw new Refusal(job.error);
-  return signal.aborted ? null : job.result;
 }
 
-function describe({ state, progress }) {
-  const { stage, iteration, objective } = progress ?? {};
+/** A card for each job that is under way, whoever began it; with `model`, only that one's. */
+export async function runningJobs(signal, { model, onEnd } = {}) {
+  const { jobs } = await get("jobs").catch(() => ({ jobs: [] })); // the page serves without
+  const cards = jobs
+    .filter((job) => isUnfinished(job) && (!model || job.model === model))
+    .map((job) => {
+      const place = h("div.stack");
+      const view = jobView(place, `Training ${job.model}`);
+      follow(job, view, signal).then(
+        (ended) => {
+          if (!ended) return;
+          fill(
+            place,
+            view.isCancelled() ? tooLate(ended.result) : goodNotice(stored(ended.result)),
+          );
+          onEnd?.();
+        },
+        (error) => fill(place, errorNotice(error)),
+      );
+      return place;
+    });
+  return h("div.stack", cards.reverse());
+}
+
+function jobView(place, title) {
+  const [stage, detail] = [h("strong", { role: "status" }), h("span.muted")];
+  const [bar, clock] = [h("progress", { "aria-label": title }), h("span.muted.number")];
+  const onclick = () => (fill(cancel, "Cancelling").disabled = true);
+  const cancel = h("button", { type: "button", onclick }, "Cancel");
+  const about = "Once the file has been sent, the job goes on if you close this page.";
+  const status = h("div.row.spread", h("div.row", stage, detail), clock);
+  fill(place, card(title, { about, action: cancel }, bar, status));
+
+  function show({ name, figures, share, since }) {
+    if (stage.textContent !== name) stage.textContent = name; // or it is read aloud again
+    fill(detail, figures);
+    fill(clock, since && `${Math.max(Math.round((Date.now() - new Date(since)) / 1000), 0)} s`);
+    if (share < 1) bar.value = share;
+    else bar.removeAttribute("value");
+  }
+
+  return { show, cancel, isCancelled: () => cancel.disabled };
+}
+
+/** Near its end an upload is let finish: the server may have it all, and then only the id helps. */
+function upload(file, fields, view) {
+  const [sending, started, name] = [new AbortController(), Date.now(), "Sending the file"];
+  function onUpload(share) {
+    view.show({ name, share });
+    const spent = Date.now() - started;
+    if (view.isCancelled() && Math.min(spent, spent / share - spent) > SAFE_MS) {
+      sending.abort(new Error("The upload was cancelled, and nothing was stored."));
+    }
+  }
+  view.show({ name });
+  const request = { file, fields: { ...fields, wait: false }, signal: sending.signal, onUpload };
+  return post("train", request);
+}
+
+/** The job once it has succeeded, or null if the page is left. A cancellation outlives the page. */
+async function follow(job, view, signal) {
+  const path = `jobs/${job.id}`;
+  view.show(describe(job));
+  while (isUnfinished(job)) {
+    if (signal.aborted && !view.isCancelled()) return null;
+    try {
+      job = await (view.isCancelled() ? call("DELETE", path) : get(path)).catch((error) =>
+        error.code === "job_finished" ? get(path) : Promise.reject(error),
+      );
+      if (!isUnfinished(job)) break;
+      view.show(describe(job));
+    } catch (error) {
+      if (!error.mayPass) throw error;
+      view.show({ name: "Waiting for the server", figures: "The job may still be running." });
+    }
+    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  }
+  if (job.error) throw new Refusal(job.error);
+  return signal.aborted ? null : job;
+}
+
+const stored = ({ model, version, live }) => [
+  h("a", { href: links.report(model, version) }, `Version ${version} of ${model}`),
+  live ? " was trained, and is live. " : " was trained, and is not live. ",
+];
+
+const tooLate = (report) =>
+  titledNotice(
+    "It was too late to cancel",
+    stored(report),
+    h("a", { href: links.model(report.model) }, "See the versions"),
+  );
+
+function describe({ state, progress, created: since }) {
+  const { stage, iteration, objective, total } = progress ?? {};
+  if (stage === "embedding") {
+    const figures = `${whole(iteration)} of ${counted(total, "text")}`;
+    return { name: "Embedding", figures, share: iteration / total, since };
+  }
   if (stage === "searching") {
     const best = objective == null ? "" : `, best log-loss ${decimals(objective)}`;
-    return ["Choosing λ", `${counted(iteration, "value")} tried${best}`];
+    return { name: "Searching", figures: `${counted(iteration, "value")} tried${best}`, since };
   }
   if (stage === "fitting") {
     const loss = objective == null ? "" : `, objective ${significant(objective, 6)}`;
-    return ["Fitting", `iteration ${whole(iteration)}${loss}`];
+    return { name: "Fitting", figures: `iteration ${whole(iteration)}${loss}`, since };
   }
-  return [state === "queued" ? "Waiting for another job" : "Reading the data"];
+  return { name: state === "queued" ? "Waiting its turn" : "Reading the data", since };
 }

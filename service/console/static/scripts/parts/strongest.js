@@ -4,7 +4,7 @@ import { get, versionPath } from "../api.js";
 import { h } from "../dom.js";
 import { significant } from "../format.js";
 import { signedBars } from "./bars.js";
-import { card, select } from "./frame.js";
+import { card, classChooser } from "./frame.js";
 import { outlet } from "./notices.js";
 
 const TERMS = 12;
@@ -18,16 +18,18 @@ export async function strongestCard({ model, version, classes, options }) {
       const { terms } = await get(`${versionPath(model, version)}/strongest`, query);
       return terms.length ? signedBars(terms.map(bar)) : h("p.muted", "No term has any effect.");
     });
-  const choices = classes.map((label) => [String(label), String(label)]);
-  const chooser = select(choices, { "aria-label": "Class", onchange: show });
+  const chooser = classChooser(classes, show);
   await show();
   const scale = options.standardize === false ? "unit" : "standard deviation";
   const about = `Log-odds against the average class; for a number, per ${scale}.`;
   return card("Strongest coefficients", { about, action: chooser }, place);
 }
 
-const bar = ({ term, effect, estimate }) => ({
+const bar = ({ term, effect, estimate, columns = [] }) => ({
   label: term,
   value: effect,
-  note: `${significant(estimate)} per unit`,
+  isSize: columns.length > 0,
+  note: columns.length
+    ? "Its typical size. Effects shows its shape."
+    : `${significant(estimate)} per unit`,
 });

@@ -72,6 +72,8 @@ def test_a_cancel_that_is_too_late_says_so(visit, server, client, name):
     with page.expect_response("**/train"):
         sent()
     train(client, f"{name}-behind")  # the queue is in order, so ours has ended too
+    follow(page, "Models")
+    expect_title(page, "Models")
     cancelled()
     expect(page.get_by_text("too late to cancel")).to_be_visible()
     expect(page.get_by_text(f"Version 1 of {name} was trained, and is live")).to_be_visible()

@@ -19,8 +19,8 @@ export async function runJob({ form, place, file, fields, signal, onError }) {
   view.cancel.focus();
   try {
     const job = await follow(await upload(file, fields, view), view, signal);
-    if (job && view.isCancelled()) fill(place, tooLate(job.result));
-    else if (job) location.hash = links.report(job.model, job.result.version);
+    if (view.isCancelled()) tellTooLate(place, job.result);
+    else if (!signal.aborted) location.hash = links.report(job.model, job.result.version);
   } catch (error) {
     fill(place);
     form.hidden = false;
@@ -39,12 +39,9 @@ export async function runningJobs(signal, { model, onEnd } = {}) {
       const view = jobView(place, `Training ${job.model}`);
       follow(job, view, signal).then(
         (ended) => {
-          if (!ended) return;
-          fill(
-            place,
-            view.isCancelled() ? tooLate(ended.result) : goodNotice(stored(ended.result)),
-          );
-          onEnd?.();
+          if (view.isCancelled()) tellTooLate(place, ended.result);
+          else if (!signal.aborted) fill(place, goodNotice(stored(ended.result)));
+          if (!signal.aborted) onEnd?.();
         },
         (error) => fill(place, errorNotice(error)),
       );
@@ -56,7 +53,12 @@ export async function runningJobs(signal, { model, onEnd } = {}) {
 function jobView(place, title) {
   const [stage, detail] = [h("strong", { role: "status" }), h("span.muted")];
   const [bar, clock] = [h("progress", { "aria-label": title }), h("span.muted.number")];
-  const onclick = () => (fill(cancel, "Cancelling").disabled = true);
+  let wake;
+  const pause = () => new Promise((resolve) => setTimeout((wake = resolve), POLL_MS));
+  function onclick() {
+    fill(cancel, "Cancelling").disabled = true;
+    wake?.();
+  }
   const cancel = h("button", { type: "button", onclick }, "Cancel");
   const about = "Once the file has been sent, the job goes on if you close this page.";
   const status = h("div.row.spread", h("div.row", stage, detail), clock);
@@ -70,7 +72,7 @@ function jobView(place, title) {
     else bar.removeAttribute("value");
   }
 
-  return { show, cancel, isCancelled: () => cancel.disabled };
+  return { show, pause, cancel, isCancelled: () => cancel.disabled };
 }
 
 /** Near its end an upload is let finish: the server may have it all, and then only the id helps. */
@@ -88,12 +90,11 @@ function upload(file, fields, view) {
   return post("train", request);
 }
 
-/** The job once it has succeeded, or null if the page is left. A cancellation outlives the page. */
+/** The job once it has succeeded, or once the page is left. A cancellation outlives the page. */
 async function follow(job, view, signal) {
   const path = `jobs/${job.id}`;
   view.show(describe(job));
-  while (isUnfinished(job)) {
-    if (signal.aborted && !view.isCancelled()) return null;
+  while (isUnfinished(job) && (!signal.aborted || view.isCancelled())) {
     try {
       job = await (view.isCancelled() ? call("DELETE", path) : get(path)).catch((error) =>
         error.code === "job_finished" ? get(path) : Promise.reject(error),
@@ -104,10 +105,10 @@ async function follow(job, view, signal) {
       if (!error.mayPass) throw error;
       view.show({ name: "Waiting for the server", figures: "The job may still be running." });
     }
-    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+    await view.pause();
   }
   if (job.error) throw new Refusal(job.error);
-  return signal.aborted ? null : job;
+  return job;
 }
 
 const stored = ({ model, version, live }) => [
@@ -115,12 +116,12 @@ const stored = ({ model, version, live }) => [
   live ? " was trained, and is live. " : " was trained, and is not live. ",
 ];
 
-const tooLate = (report) =>
-  titledNotice(
-    "It was too late to cancel",
-    stored(report),
-    h("a", { href: links.model(report.model) }, "See the versions"),
-  );
+/** It is said on whichever page is open by then. */
+function tellTooLate(place, report) {
+  const versions = h("a", { href: links.model(report.model) }, "See the versions");
+  fill(place, titledNotice("It was too late to cancel", stored(report), versions));
+  if (!place.isConnected) document.querySelector("main").prepend(place);
+}
 
 function describe({ state, progress, created: since }) {
   const { stage, iteration, objective, total } = progress ?? {};

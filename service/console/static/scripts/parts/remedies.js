@@ -20,7 +20,7 @@ const REMEDIES = {
   joined_lines: { options: ["quoting"], advice: "Say so if quotes are plain characters." },
   leak: { options: [TYPE], advice: "If it is not known when you predict, have it ignored." },
   live_version_differs: {
-    text: "Nothing was changed: the live version is no longer the one that this page showed.",
+    text: "Nothing was changed, as another version has gone live. Look at the model again first.",
   },
   missing_column: { options: ["absent", "header_row", "delimiter"], advice: "" },
   missing_header: { options: ["header_row"], advice: "Give the header's row, or 0 for none." },

@@ -29,6 +29,7 @@ def tune_for_serving() -> None:
     sys.setswitchinterval(0.001)
     # The collector need never look again at what the imports made.
     gc.freeze()
+    gc.enable()
     reuse_freed_memory(64 * MIB)
 
 

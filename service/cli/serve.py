@@ -1,5 +1,6 @@
 """`softmax serve`."""
 
+import gc
 import os
 from typing import Annotated
 
@@ -52,6 +53,8 @@ def serve(
         for fault in error.errors():
             typer.echo(f"SOFTMAX_{str(fault['loc'][0]).upper()}: {fault['msg']}.", err=True)
         raise typer.Exit(2) from None
+    if workers == 1:
+        gc.disable()  # it takes an eighth of the imports' time; the app turns it on again
     uvicorn.run(
         "service.main:app",
         host=host,

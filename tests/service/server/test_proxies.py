@@ -72,6 +72,7 @@ def test_only_whole_sites_can_be_named(origins):
 def test_the_port_comes_from_the_variable_unless_kubernetes_set_it(monkeypatch, given, port):
     started = {}
     monkeypatch.setattr("uvicorn.run", lambda app, **options: started.update(options))
+    monkeypatch.setattr("gc.disable", lambda: None)
     CliRunner().invoke(app, ["serve"], env={"SOFTMAX_PORT": given, "SOFTMAX_MODELS_DIR": "models"})
     assert started["port"] == port
 

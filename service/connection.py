@@ -2,7 +2,7 @@
 
 The task, events and messages of ASGI cost more than scoring a row. So the short predictions that
 one turn of the event loop has read are answered at its end, with the same access check, function
-and metrics. Nothing waits for a timer.
+and metrics. Nothing waits for a timer. Longer bodies that hold only numbers come this way too.
 """
 
 from collections import defaultdict
@@ -17,7 +17,7 @@ from service.server import together
 from service.server.exchange import JSON, Reply, kind_of_body
 from service.server.gateway import Prediction
 from service.server.protocol import Protocol
-from service.server.scheduler import Call, TooHeavy
+from service.server.scheduler import LOOP_BYTES, Call, TooHeavy
 
 EXPECTED = SoftmaxError, TooHeavy, WouldBlock
 
@@ -29,7 +29,7 @@ class Connection(Protocol):
         alike = defaultdict(list)
         for each in waiting:
             each._row, field = together.row_of(each.body), each.fields.get
-            if each._row:
+            if 0 < len(each._row) <= LOOP_BYTES:
                 kind = field(b"content-type"), field(b"content-encoding"), field(b"accept")
                 alike[each.url, kind].append(each)
             else:
@@ -61,16 +61,22 @@ class Connection(Protocol):
 
     def _answer_alone(self, found: Prediction) -> None:
         started, services, fields = perf_counter(), self.services, self.fields
+        upload, place = Upload(self.body, *kind_of_body(fields)), services.scheduler.on_loop
+        if len(upload.body) > LOOP_BYTES:
+            if not ("json" in upload.content_type and together.is_only_numbers(upload.body)):
+                self.pass_on()
+                return
+            place = services.scheduler.numbers_on_loop
         call = Call(found.query, fields, found.parameters, services.settings.max_predict_bytes)
         try:
-            upload = Upload(self.body, *kind_of_body(fields))
-            reply = found.work(upload, call, services.scheduler.on_loop)
+            reply = found.work(upload, call, place)
         except EXPECTED as error:
             call.stopped_by = error.with_traceback(None)
             self.pass_on(call)
         else:
-            services.metrics.count_request(found.route, 200, perf_counter() - started, reply)
             self.reply(reply)
+            count = services.metrics.count_request  # once the reply has left
+            self.loop.call_soon(count, found.route, 200, perf_counter() - started, reply)
 
     def _answer_together(self, found: Prediction, group: list[Self]) -> bool:
         started, services, fields = perf_counter(), self.services, self.fields

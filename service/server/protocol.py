@@ -1,6 +1,6 @@
 """uvicorn's HTTP connection, adapted. Nothing else in the service knows uvicorn's internals.
 
-A short POST is held until it is whole, and offered to `answer` at the end of the event loop's
+A short prediction is held until it is whole, and offered to `answer` at the end of the event loop's
 turn. Whatever is not answered there, and any request that is not plain HTTP/1.1, goes on to uvicorn
 as it came. All that a caller can make a connection hold is bounded, in bytes and in time.
 """
@@ -46,6 +46,7 @@ class Turn:
 
 class Protocol(HttpToolsProtocol):
     flow: Flow
+    _chunks: list[bytes]  # of a body that is held, or read ahead of its route
 
     def groups(self, waiting: list[Self]) -> Iterable[list[Self]]:
         """Which of the held requests to answer together. Each is in `url`, `fields` and `body`."""
@@ -62,17 +63,19 @@ class Protocol(HttpToolsProtocol):
         id, body = id or request_id(self.fields), reply.body
         self._wire.write_now(REPLY % (lines, reply.media_type, len(body), id, body))
         self.server_state.total_requests += 1
-        self._is_held, self.body = False, b""
+        self._is_held, self.body, self._chunks, self._n_ahead = False, b"", [], 0
 
     def pass_on(self, call: Call | None = None) -> None:
         """Leave a held request to its route, with the call as far as it got."""
         if self._is_held:
-            self._is_held, body, self.body = False, self.body, b""
+            self._is_held, self.body = False, b""
             self._start_cycle()
             self.scope["state"]["call"] = call
-            super().on_body(body)
+            self._hand_over()
             if self._body_left is None:
                 super().on_message_complete()
+            else:
+                self._wire.postpone_close()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -85,8 +88,7 @@ class Protocol(HttpToolsProtocol):
         self._turn: Turn = self.app_state.setdefault("turn", Turn())  # one for the server
         self._is_held, self.body = False, b""
         self.fields: dict[bytes, bytes] = {}
-        self._chunks: list[bytes] = []  # of any other body, read ahead of its route
-        self._n_ahead = 0
+        self._chunks, self._n_ahead = [], 0
         self._head_bytes = 0  # parsed since the last request or piece of a body
         self._body_left: int | None = None  # None outside a body; 0 or less in a chunked one
         self._backlog = self.waited = 0
@@ -146,7 +148,8 @@ class Protocol(HttpToolsProtocol):
             return
         if (
             self._may_hold
-            and 0 < length <= LOOP_BYTES
+            and 0 < length <= MEMORY_BYTES
+            and self.gateway.find_prediction(self.url)
             and parser.get_method() == b"POST"
             and parser.get_http_version() == "1.1"
             and parser.should_keep_alive()
@@ -160,15 +163,13 @@ class Protocol(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes, self._body_left = 0, (self._body_left or 0) - len(body)
-        if self._is_held:
-            self.body += body
-            self.waited = 0
-        elif not self.cycle.response_complete:  # the rest of a refused body is no progress
+        if self._is_held or not self.cycle.response_complete:  # a refused body makes no progress
             self._chunks.append(body)
             self._n_ahead, self.waited = self._n_ahead + len(body), 0
             # uvicorn stops reading until the route has taken each chunk, which only a crowd needs.
-            is_long = self._n_ahead > MEMORY_BYTES or len(self._chunks) > 100
-            if is_long or len(self.connections) > FEW_CONNECTIONS:
+            room = MEMORY_BYTES if len(self.connections) <= FEW_CONNECTIONS else LOOP_BYTES
+            if self._n_ahead > room or len(self._chunks) > 100:
+                self.pass_on()
                 self._hand_over()
 
     def on_message_complete(self) -> None:
@@ -187,17 +188,25 @@ class Protocol(HttpToolsProtocol):
             self._chunks, self._n_ahead = [], 0
 
     def _offer(self) -> None:
-        turn = self._turn
+        turn, self.body = self._turn, b"".join(self._chunks)
+        self._chunks = [self.body]
         if turn.last is self:  # nobody else has called since, so there is no company to wait for
             self._answer([self])
-            return
-        if not turn.waiting:
+        else:
+            turn.last = self
+            self._wait_for_turn()
+
+    def _wait_for_turn(self) -> None:
+        if not self._turn.waiting:
             self.loop.call_soon(self._end_turn)
-        turn.last, turn.waiting[self] = self, None
+        self._turn.waiting[self] = None
 
     def _end_turn(self) -> None:
         waiting, self._turn.waiting = self._turn.waiting, {}
         whole = [each for each in waiting if each._is_held and each._body_left is None]
+        for each in [each for each in whole if each._n_ahead > LOOP_BYTES][1:]:
+            whole.remove(each)  # one long request a turn, so short ones wait for no more
+            each._wait_for_turn()
         for group in self.groups(whole):
             group[0]._answer(group)
 
@@ -259,7 +268,9 @@ class Protocol(HttpToolsProtocol):
     # Waiting, as `Deadlines` asks once a second
 
     def patience(self) -> float | None:
-        self._hand_over()  # so that the route sees a slow upload move
+        if self._body_left is not None:
+            self.pass_on()
+            self._hand_over()  # so that its route sees a slow upload move, and counts it
         stall = self.services.settings.stall_seconds
         before, self._backlog = self._backlog, self._wire.backlog()
         if self._backlog != before:
@@ -275,7 +286,7 @@ class Protocol(HttpToolsProtocol):
     def drop(self) -> None:
         if self._backlog:
             self.transport.abort()
-        elif self._is_held or (self._head_bytes and self._body_left is None):
+        elif self._head_bytes and self._body_left is None:
             self._refuse(stalled())
         else:
             self._wire.close_now()

@@ -91,6 +91,10 @@ class Scheduler:
         self.on_loop = Place(
             registry.loaded, settings.max_reply_values, LOOP_BYTES, LOOP_EFFORT, registry.unpromoted
         )
+        # Plain numbers hold the GIL while they are parsed, so a thread would only add its cost.
+        self.numbers_on_loop = replace(
+            self.on_loop, max_bytes=MEMORY_BYTES, max_effort=3 * LOOP_EFFORT
+        )
         self.together = replace(self.on_loop, max_bytes=MEMORY_BYTES, apart=True)
         self._at_store = replace(self.on_loop, load=registry.load)  # light, but it has to wait
         self._on_thread = replace(self._at_store, max_bytes=MEMORY_BYTES, max_effort=THREAD_EFFORT)
@@ -113,7 +117,7 @@ class Scheduler:
         Work that leaves the event loop is awaited within `waiting()`, which may cancel it.
         """
         needs_store = False
-        if isinstance(body, Upload) and len(body.body) <= LOOP_BYTES:
+        if isinstance(body, Upload) and (call.stopped_by or len(body.body) <= LOOP_BYTES):
             try:
                 with _unless_too_heavy(call, self.on_loop):
                     if call.stopped_by:

@@ -27,6 +27,12 @@ def row_of(body: bytes) -> bytes:
     return b""
 
 
+def is_only_numbers(body: bytes) -> bool:
+    """Whether it is `X` and at most a few options, so that its length tells its cost."""
+    before = _BEFORE.match(body)
+    return bool(before and body.find(b'"', before.end(), -200) < 0)
+
+
 def join(rows: list[bytes]) -> bytes:
     return b'{"X":[[%b]]}' % b"],[".join(rows)
 

@@ -133,9 +133,14 @@ def test_a_head_has_a_limit(patient, connect, head):
 def test_waiting_bytes_have_one_bound_that_small_predictions_escape(patient, connect, sent):
     eventually(lambda: status_of(patient, 9 * MIB) == 200)  # alone, it may pass the bound
     crowd = [connect(patient, sent) for _ in range(4)]
-    eventually(lambda: status_of(patient, 40_000) == 429)
-    early = connect(patient, request(body=padded(MIB), expect="100-continue")[:-MIB])
-    assert code_of(early) == (429, "server_busy")
+
+    def is_refused_before_the_upload():
+        with closing(Wire(patient.port)) as wire:
+            wire.send(request(body=padded(40_000), expect="100-continue")[:-40_000])
+            return wire.reply()[0] == 429
+
+    eventually(is_refused_before_the_upload)
+    assert code_of(connect(patient, request(body=padded(MIB)))) == (429, "server_busy")
     assert status_of(patient, 30_000) == 200
     crowd[0].close()
     eventually(lambda: status_of(patient, MIB) == 200)

@@ -75,6 +75,18 @@ def test_each_caller_keeps_its_own_rights_and_format_and_is_counted(server, name
     assert total(text, "softmax_rows_total", model=name) == len(ROWS)
 
 
+def test_long_requests_among_short_ones_get_their_own_answers(server, model):
+    batches = [json.dumps({"X": X[n:].tolist()}).encode() for n in range(3)]
+    batches += batches[0].replace(b"]]", b", 1]]"), batches[0][:-1] + b', "top_k": 2}'
+    path, kind = f"/predict_proba?model={model}", {"content_type": "application/json"}
+    requests = [request(path, b, x_request_id=n, **kind) for n, b in enumerate(batches + ROWS[:5])]
+    alone, at_once = alone_and_at_once(server, requests)
+    assert at_once == alone
+    assert [reply[0] for reply in alone[:5]] == [200, 200, 200, 422, 200]
+    by_route = [server.client.post(path, content=iter([body])).content for body in batches]
+    assert [reply[-1] for reply in alone[:5]] == by_route
+
+
 def test_plain_rows_are_joined_and_their_reply_is_cut():
     rows = [together.row_of(body) for body in (b'{"X":[[1,2]]}', b' { "X" : [ [3, 4] ] }\n')]
     assert json.loads(together.join(rows)) == {"X": [[1, 2], [3, 4]]}

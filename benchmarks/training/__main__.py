@@ -69,13 +69,6 @@ def text(arguments):
     print_races((name, text_fit.race(path, arguments.peers)) for name, path in texts(arguments))
 
 
-def tuning(arguments):
-    print_header("Set", "Default training", "One fit", "Ratio")
-    for name, path in texts(arguments):
-        default, single = text_fit.default_over_single_fit(path)
-        print_row(name, duration(default), duration(single), f"{default / single:.1f}")
-
-
 def http(arguments):
     print_header("Set", "Ours", "Peer", "Ratio", "Our log-loss", "The peer's")
     iris = dict(zip("Xy", load_iris(return_X_y=True), strict=True))
@@ -115,9 +108,7 @@ def epochs(arguments):
 
 
 def main():
-    tables = {
-        table.__name__: table for table in (fit, shapes, text, tuning, http, lasso, memory, epochs)
-    }
+    tables = {table.__name__: table for table in (fit, shapes, text, http, lasso, memory, epochs)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("data", type=Path)

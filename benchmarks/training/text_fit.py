@@ -51,12 +51,3 @@ def race(path, cache):
         return time.perf_counter() - started + fit_peer()
 
     return *interleave(run_ours, run_peer), setup
-
-
-def default_over_single_fit(path):
-    """Seconds for default training, and for one fit at the λ that it chose."""
-    dataset = read(path)
-    default = train(dataset, TrainOptions())[1].fit
-    return default.seconds, train(dataset, TrainOptions(l2=default.l2, validate=False))[
-        1
-    ].fit.seconds

@@ -28,6 +28,9 @@ def show_report(report: dict[str, Any]) -> None:
     if len(report["forms"]) > 1:
         steps = (f"{step['form']} {decimals(step['log_loss'])}" for step in report["forms"])
         say(f"The form is {fit['form']}. Held-out log-loss: {', '.join(steps)}.")
+    for step in report["embeddings"]:
+        use = "uses" if step["kept"] else "showed no gain from"
+        say(f"Column {step['column']!r} {use} the embedder {step['embedder']}.")
     say()
     _show_columns(report["columns"])
     if metrics := report["metrics"]:

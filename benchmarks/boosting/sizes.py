@@ -3,13 +3,13 @@
 import io
 import tempfile
 import time
-from pathlib import Path
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 import psutil
 
-from tests.support.calls import train
+from tests.support.calls import ok, train
 from tests.support.server import Server
 
 SHAPES = (1_000_000, 20), (5000, 2000)
@@ -26,25 +26,32 @@ def table(n_rows, n_columns, n_classes=5):
     return file.getvalue()
 
 
-def peak_megabytes(server):
-    """Of the largest child process, which is the trainer."""
-    children = psutil.Process(server.process.pid).children(recursive=True)
-    statuses = [Path(f"/proc/{child.pid}/status").read_text() for child in children]
-    return max(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) / 1000
+def megabytes(server):
+    """Of the server and its children together."""
+    parent = psutil.Process(server.process.pid)
+    with suppress(psutil.NoSuchProcess):
+        return sum(p.memory_info().rss for p in (parent, *parent.children(recursive=True))) / 1e6
+    return 0
 
 
 def main():
-    print("| Rows × columns | Seconds | Trainer's peak, MB | Features | Held-out log-loss |")
+    print("| Rows × columns | Seconds | Peak of all processes, MB | Features | Held-out log-loss |")
     print("|---|--:|--:|--:|---|")
     for n_rows, n_columns in SHAPES:
         upload = table(n_rows, n_columns)
         with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
-            started = time.perf_counter()
-            report = train(server.client, "table", upload, target="label")
-            seconds = time.perf_counter() - started
+            started, peak = time.perf_counter(), 0
+            job = train(server.client, "table", upload, target="label", wait=False)
+            while job["state"] in ("queued", "running"):
+                time.sleep(0.1)
+                peak, job = (
+                    max(peak, megabytes(server)),
+                    ok(server.client.get(f"/jobs/{job['id']}")),
+                )
+            report, seconds = job["result"], time.perf_counter() - started
             steps = ", ".join(f"{step['form']} {step['log_loss']:.3f}" for step in report["forms"])
             print(
-                f"| {n_rows:,} × {n_columns:,} | {seconds:.1f} | {peak_megabytes(server):,.0f} | "
+                f"| {n_rows:,} × {n_columns:,} | {seconds:.1f} | {peak:,.0f} | "
                 f"{report['n_features']:,} | {steps} |"
             )
 

@@ -49,7 +49,10 @@ class Candidates:
     def priors(self, form: Form, trial: Trial) -> list[Prior]:
         """Each fold's, from what its fit in this trial leaves unexplained."""
         return in_threads(
-            lambda *fold: self._prior(form, *fold), self._samples, trial.folds, trial.thetas
+            lambda *fold: self._prior(form, trial.log_loss, *fold),
+            self._samples,
+            trial.folds,
+            trial.thetas,
         )
 
     def encoder(self, priors: list[Prior]) -> ProductEncoder:
@@ -57,11 +60,13 @@ class Candidates:
         factors = np.hstack([prior.factors for prior in priors])
         return self._shapes.encoder(factors, np.sqrt(variances * self._l2))
 
-    def _prior(self, form: Form, sample: _Sample, fold: Fold, theta: Matrix) -> Prior:
+    def _prior(self, form: Form, loss: float, sample: _Sample, fold: Fold, theta: Matrix) -> Prior:
         assert fold.training.block
         block, shapes = fold.training.block, self._shapes
         probabilities, targets = block.probabilities(theta), block.targets[sample.rows]
-        residuals = Residuals(probabilities[:, sample.rows], targets, sample.counts, self._growth)
+        residuals = Residuals(
+            probabilities[:, sample.rows], targets, sample.counts, loss, self._growth
+        )
         ranks = np.array([*(sample.ranks.get(axis.source, np.inf) for axis in shapes.axes), np.inf])
         priorities = shapes.shares / (ranks[shapes.owners] + _NEAR_RANKS)
         priorities[shapes.is_bend != (form == "curves")] = 0

@@ -20,7 +20,7 @@ from model_core.table import Dataset
 
 _HOLDOUT_FROM_ROWS = 5000  # and only when the work is large: a fifth of fewer is too noisy
 _HOLDOUT_FROM_WORK = 5e7  # entries of X × (classes + 6)
-_WORK_OF_FORMS = 25  # curves and pairs multiply it by about this
+_HOLDOUT_FOR_FORM = 8000  # rows: curves and pairs make any work large
 _HOLDOUT_FROM_BYTES = 2e8  # of θ and X over all folds, whatever the number of rows
 
 
@@ -113,7 +113,9 @@ class LocalExamples(Examples):
         n_classes, n_values = len(self.class_shares), encoders.n_values(self.dataset.table)
         if N_FOLDS * 4 * (n_values + 4 * encoders.width * n_classes) > _HOLDOUT_FROM_BYTES:
             return True
-        work = n_values * (n_classes + 6) * (_WORK_OF_FORMS if for_form else 1)
+        if for_form and self.n_rows >= _HOLDOUT_FOR_FORM:
+            return True
+        work = n_values * (n_classes + 6)
         return self.n_rows >= _HOLDOUT_FROM_ROWS and work > _HOLDOUT_FROM_WORK
 
     def _fold(self, split: Split, n_threads: int) -> Fold:

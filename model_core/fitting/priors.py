@@ -14,7 +14,11 @@ import numpy as np
 from model_core.arrays import Indices, Matrix, Vector
 from model_core.features.shapes import Shapes
 
-_NEGLIGIBLE_GAIN = 2e-3  # as a share of the loss
+_NEGLIGIBLE_GAIN = 2e-3  # as a share of the held-out log-loss …
+_NEARLY_SOLVED = 0.02  # … plus this
+_LEAST_GAIN = 2e-5  # likewise, of one feature: each costs time in every prediction
+# Features that overlap each promise the same gain. In all, this many times the loss at most.
+_MOST_PROMISED = 5
 _SIZES = 10 ** np.arange(-1.5, 6, 0.25)  # a variance, over that of the noise in one feature's θ
 _BLUR = np.exp(-4 * np.log10(_SIZES / _SIZES[:, None]) ** 2)
 _BLUR /= _BLUR.sum(axis=0)
@@ -43,7 +47,8 @@ class Prior:
         """One feature or more, without those that would together gain next to nothing."""
         order = np.argsort(-self.gains, kind="stable")
         n_useful = np.count_nonzero(np.cumsum(self.gains[order[::-1]]) > _NEGLIGIBLE_GAIN)
-        kept = np.sort(order[: max(min(n_useful, most), 1)])
+        n_worthwhile = np.count_nonzero(self.gains > _LEAST_GAIN)
+        kept = np.sort(order[: max(min(n_useful, n_worthwhile, most), 1)])
         return Prior(self.factors[:, kept], self.variances[kept], self.gains[kept])
 
     @classmethod
@@ -60,7 +65,12 @@ class Residuals:
     """What a fit leaves unexplained in its training rows."""
 
     def __init__(
-        self, probabilities: Matrix, targets: Indices, counts: Vector, growth: float
+        self,
+        probabilities: Matrix,
+        targets: Indices,
+        counts: Vector,
+        held_out_loss: float,
+        growth: float,
     ) -> None:
         """Each row is worth `counts` observations. The final fit has `growth` times the rows."""
         own = targets, np.arange(len(targets))
@@ -75,6 +85,7 @@ class Residuals:
         expected *= squares.sum() / expected.sum()
         self._by_row = (squares.sum(axis=0) + expected.astype(np.float32)) / 2
         self._loss = 1e-9 - float(counts @ np.log(probabilities[own] + 1e-30))
+        self._yardstick = float(counts.sum()) * (held_out_loss + _NEARLY_SOLVED)
         self._growth = growth
 
     def of_curves(self, shapes: Shapes, bends: Indices, values: Matrix) -> Prior:
@@ -112,9 +123,16 @@ class Residuals:
             return np.bincount(groups, each * freedoms / 2).astype(float)
 
         sizes = _likely_sizes(np.array([log_likelihoods(size) for size in _SIZES]))[groups]
-        signals = sizes * reaches * self._growth
-        gains = freedoms / 2 * signals**2 / (1 + signals) / (self._loss * self._growth)
-        return Prior(factors, sizes * shares * freedoms / usual_noise, gains)
+
+        def gains(sizes: Vector) -> Vector:
+            signals = sizes * reaches * self._growth
+            expected: Vector = freedoms / 2 * signals**2 / (1 + signals) / self._growth
+            return expected
+
+        sizes *= min(_MOST_PROMISED * self._loss / (gains(sizes).sum() + 1e-30), 1)
+        return Prior(
+            factors, sizes * shares * freedoms / usual_noise, gains(sizes) / self._yardstick
+        )
 
 
 def _likely_sizes(log_likelihoods: Matrix) -> Vector:

@@ -218,4 +218,4 @@ def is_clear_gain(before: Trial, after: Trial, class_weights: Vector) -> bool:
     gains, gain = before.outcomes.log_loss - outcomes.log_loss, before.log_loss - after.log_loss
     n_rows = float(outcomes.evidence.sum())
     error = math.sqrt(np.average((gains - gain) ** 2, weights=weights) / n_rows)
-    return gain > max(error, _PRICE_OF_FEATURES / n_rows, 2 * _WORTHWHILE * before.log_loss)
+    return gain > max(2 * error, _PRICE_OF_FEATURES / n_rows, 2 * _WORTHWHILE * before.log_loss)

@@ -16,7 +16,7 @@ from model_core.solvers import solve_roughly
 _STEP = 10**-0.25  # from one l1 to the next
 _MOST_STEPS = 32
 _PATIENCE = 2  # steps that are not worthwhile, in a row
-_WORTHWHILE = 1e-3  # of the log-loss
+_WORTHWHILE, _CLEARLY_WORSE = 1e-3, 1e-2  # of the log-loss
 _PRICE_OF_BOLDNESS = 2.0  # in log-likelihood, for each tenfold cut in l1, as in the search for λ
 
 
@@ -74,6 +74,8 @@ class Path:
             gained = points[0].log_loss - last.trial.log_loss
             enough = min(_WORTHWHILE * last.trial.log_loss, max(gained, 0) / 100)
             n_idle = 0 if last.trial.cost < best.trial.cost - enough else n_idle + 1
+            if last.trial.cost - best.trial.cost > _CLEARLY_WORSE * best.trial.log_loss:
+                break
             best = min(best, last, key=lambda path: path.trial.cost)
         if last.l1 < best.l1 < points[0].l1:  # try the bottom of the parabola
             at = list(costs).index(best.l1)

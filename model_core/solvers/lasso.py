@@ -15,7 +15,7 @@ from model_core.loss.objective import Objective, Point
 from model_core.loss.penalty import centred, row_lengths
 from model_core.solvers import certificate
 from model_core.solvers.newton import conjugate_gradients
-from model_core.solvers.preconditioner import Preconditioner, plan_for
+from model_core.solvers.preconditioner import Preconditioner, diagonal_plan, plan_for
 from model_core.solvers.result import Fit, Run
 
 _NEAR = 0.9  # of μ: a gradient this steep may soon exceed it
@@ -132,7 +132,11 @@ def _newton_step(
     typical = across if theta.shape[1] > 2 else along
     ridge = np.where(moves[:, 0], penalty.ridge + damping + typical, 1e6 * curvatures.max())
     stiffened = replace(objective, penalty=penalty.with_ridge(ridge))
-    preconditioner = Preconditioner(stiffened, theta, plan_for(stiffened, point), rng)
+    shape = objective.rows.shape
+    # With so few rows, a pass costs too little to be worth factorising for at every step.
+    is_short = shape.n_rows < 4 * shape.n_dense and shape.n_classes > 2
+    plan = diagonal_plan(shape) if is_short else plan_for(stiffened, point)
+    preconditioner = Preconditioner(stiffened, theta, plan, rng)
     base = curvatures + damping + 1e-20
     correction = (1 / (base + along) - 1 / (base + typical)).astype(theta.dtype)
 

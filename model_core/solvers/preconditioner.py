@@ -32,7 +32,7 @@ _MOST_GRAM_VALUES = 24_000_000
 _MOST_SAMPLE_VALUES = 2**24
 _WORTH_THREADS = 2**19  # entries of all the Gram matrices
 # Of `_strengths`. A strong feature is worth a Gram matrix, and a stiff one cannot do without.
-_STRONG, _STIFF = 3, 100
+_STRONG, _STIFF = 0.3, 5
 _ALWAYS_STRONG = 32  # features; so few are not worth sorting
 _CALL_COST = 3e6  # of a few dozen small NumPy calls, in the units of `Shape.pass_cost`
 
@@ -63,7 +63,11 @@ def plan_for(objective: Objective, point: Point) -> Plan:
             if is_apt and (plan := _affordable(shape, kind, np.sort(order[:n_head]))):
                 return plan
             n_head = int(np.count_nonzero(strengths > 2 * weakest))
-    return Plan("diagonal", order[:0], 0, 4, 2 * shape.n_features * shape.n_classes)
+    return diagonal_plan(shape)
+
+
+def diagonal_plan(shape: Shape) -> Plan:
+    return Plan("diagonal", np.arange(0), 0, 4, 2 * shape.n_features * shape.n_classes)
 
 
 def _strengths(objective: Objective, point: Point) -> Vector:
@@ -90,7 +94,8 @@ def _affordable(shape: Shape, kind: Kind, head: Indices) -> Plan | None:
         most_cost, most_values = 12, _MOST_GRAM_VALUES / 4
     else:
         n_grams, n_values = n_classes, n_classes * n_head**2
-        factor_cost, most_cost, most_values = n_values * (n_head / 3 + 100), 30, _MOST_GRAM_VALUES
+        factor_cost = n_values * (n_head / 3 + 100)
+        most_cost, most_values = 30 if n_head == shape.n_dense else 15, _MOST_GRAM_VALUES
     one_pass, per_row = shape.pass_cost + 2 * _CALL_COST, n_head * (n_head / 2 + 40)
     # About one pass's worth of rows: fewer than six per feature mislead, and many add little.
     rows = int(min(max(one_pass / (n_grams * per_row + 1), 6 * n_head), 64 * n_head, shape.n_rows))
@@ -192,33 +197,16 @@ def _draw_sample(
     def head_of(dense: Matrix) -> Matrix:
         return dense if len(plan.head) == shape.n_dense else dense.take(plan.head, axis=1)
 
-    def importance(block: Block) -> tuple[Matrix, Matrix]:
-        probabilities = block.probabilities(theta)
-        return probabilities, row_curvatures(probabilities, block.weights * block.row_norms)
-
-    # Every class gets an equal part of the sample, however rare it is.
-    rates = None
-    if shape.n_rows > 2 * size or shape.n_rows * len(plan.head) > _MOST_SAMPLE_VALUES:
-        (totals,) = objective.rows.total(lambda block: (importance(block)[1].sum(axis=1),))
-        rates = size / shape.n_classes / (totals + 1e-20)
-
     def draw(block: Block) -> tuple[list[tuple[Matrix, Matrix, Vector]]]:
-        if rates is None:
-            return ([(head_of(block.design.dense), block.probabilities(theta), block.weights)],)
-        probabilities, by_class = importance(block)
-        luck = np.random.default_rng([seed, len(block), int(block.targets.sum())]).random(
-            len(block)
-        )
-        rows, chances = _draw(rates @ by_class, luck)
-        return (
-            [
-                (
-                    head_of(block.design.dense[rows]),
-                    probabilities[:, rows],
-                    block.weights[rows] / chances,
-                )
-            ],
-        )
+        dense, probabilities = block.design.dense, block.probabilities(theta)
+        if shape.n_rows <= 2 * size and shape.n_rows * len(plan.head) <= _MOST_SAMPLE_VALUES:
+            return ([(head_of(dense), probabilities, block.weights)],)
+        # Every class gets an equal part of the block's share of the sample, however rare it is.
+        by_class = row_curvatures(probabilities, block.weights * block.row_norms)
+        rates = size * len(block) / shape.n_rows / shape.n_classes / (by_class.sum(axis=1) + 1e-20)
+        luck = np.random.default_rng([seed, len(block), int(block.targets.sum())])
+        rows, chances = _draw(rates @ by_class, luck.random(len(block)))
+        return ([(head_of(dense[rows]), probabilities[:, rows], block.weights[rows] / chances)],)
 
     parts, probabilities, weights = zip(*objective.rows.total(draw)[0], strict=True)
     dense = parts[0] if len(parts) == 1 else np.concatenate(parts)

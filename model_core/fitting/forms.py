@@ -22,7 +22,7 @@ from model_core.options import Budget, Form
 from model_core.reports import FormStep, SearchPoint
 
 _MOST_FEATURES = 2000
-_MOST_VALUES = 2.5e8  # rows × new features
+_MOST_VALUES = 1.8e8  # rows × new features
 _MOST_WORK = 1.2e9  # the same, × classes
 _MOST_ROWS = 1_000_000  # more rows than this get as many features
 _STALE_FROM_GAIN = 0.1  # a model that has gained this much is unlike the one that λ was chosen for

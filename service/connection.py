@@ -28,10 +28,11 @@ class Connection(Protocol):
     def groups(self, waiting: list[Self]) -> Iterator[list[Self]]:
         alike = defaultdict(list)
         for each in waiting:
-            each._row, field = together.row_of(each.body), each.fields.get
-            if 0 < len(each._row) <= LOOP_BYTES:
+            each._row = together.row_of(each.body) if len(each.body) <= LOOP_BYTES else b""
+            if each._row:
+                field = each.fields.get
                 kind = field(b"content-type"), field(b"content-encoding"), field(b"accept")
-                alike[each.url, kind].append(each)
+                alike[each.url, kind, each._row[0]].append(each)
             else:
                 yield [each]
         for group in alike.values():
@@ -45,9 +46,11 @@ class Connection(Protocol):
                 self._answer_alone(found)
             return
         group = [each for each in group if each._admit(found)]
-        if found and (len(group) < 2 or not group[0]._answer_together(found, group)):
-            for each in group:
+        while found and group:
+            alone = group if len(group) == 1 else group[0]._answer_together(found, group)
+            for each in alone:
                 each._answer_alone(found)
+            group = [each for each in group if each not in alone] if alone else []
 
     def _admit(self, found: Prediction | None) -> bool:
         try:
@@ -78,18 +81,22 @@ class Connection(Protocol):
             count = services.metrics.count_request  # once the reply has left
             self.loop.call_soon(count, found.route, 200, perf_counter() - started, reply)
 
-    def _answer_together(self, found: Prediction, group: list[Self]) -> bool:
+    def _answer_together(self, found: Prediction, group: list[Self]) -> list[Self]:
+        """Answers them all, or none and returns those that stand in the way."""
         started, services, fields = perf_counter(), self.services, self.fields
         call = Call(found.query, fields, found.parameters, services.settings.max_predict_bytes)
         try:
             upload = Upload(together.join([each._row for each in group]), *kind_of_body(fields))
             joint = found.work(upload, call, services.scheduler.together)
         except EXPECTED:
-            return False
+            return group
+        if joint.tally and (notices := joint.tally.notices):
+            noted = {row - 1 for notice in notices for row in notice.rows}
+            return [each for row, each in enumerate(group) if row in noted] or group
         if joint.media_type != JSON or not (bodies := together.split(joint.body, len(group))):
-            return False
+            return group
         seconds = perf_counter() - started
         services.metrics.count_request(found.route, 200, seconds, joint, len(group))
         for each, body in zip(group, bodies, strict=True):
             each.reply(Reply(body))
-        return True
+        return []

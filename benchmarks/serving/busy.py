@@ -30,7 +30,8 @@ def heavy_request(kind):
 
 def keep_busy(url, kind, started):
     path, body = heavy_request(kind)
-    with httpx.Client(base_url=url, timeout=None, trust_env=False) as client:
+    headers = {} if kind == "training" else {"content-type": "application/json"}
+    with httpx.Client(base_url=url, headers=headers, timeout=None, trust_env=False) as client:
         started.set()
         while True:
             client.post(path, content=body).raise_for_status()

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from model_core.arrays import Matrix, Vector
-from model_core.features.encoded import Notes, SparseRows
+from model_core.features.encoded import Indicators, Notes, SparseRows
 from model_core.features.encoder import Encoder, Feature, State
 from model_core.features.graph import Graph, Value
 from model_core.features.sources import Source
@@ -87,7 +87,7 @@ class CategoryEncoder(Encoder):
         by_code.append(self.width - 1 if self.has_gaps else _NEW_GAP)  # where code −1 lands
         features = np.array(by_code, np.int32).take(values.codes)
         ones = np.ones(len(features))
-        if features.min() < 0:
+        if features.item(features.argmin()) < 0:  # far quicker than `min` on a few rows
             if notes is not None:
                 notes.add(self.source.column, "gap", features == _NEW_GAP)
                 if not self.source.part:  # a month that training lacked is no surprise
@@ -96,7 +96,7 @@ class CategoryEncoder(Encoder):
                 features[features == _UNSEEN] = len(self.levels)
             ones[features < 0] = 0
             features[features < 0] = 0
-        return SparseRows(ones, features, np.arange(len(features) + 1, dtype=np.int32), self.width)
+        return Indicators(ones, features, np.arange(len(features) + 1, dtype=np.int32), self.width)
 
 
 _UNSEEN, _NEW_GAP = -1, -2

@@ -39,6 +39,14 @@ class SparseRows:
         return product
 
 
+class Indicators(SparseRows):
+    """One value in each row, so a product is a look-up."""
+
+    def dot(self, theta: Matrix) -> Matrix:
+        product: Matrix = theta.take(self.features, axis=0) * self.values[:, None]
+        return product
+
+
 Encoded: TypeAlias = Matrix | SparseRows
 
 

@@ -22,7 +22,7 @@ from service.formats.encodings import CodePage
 from service.monitoring.metrics import Tally
 from service.registry import Version
 from service.server.query import combine, from_query
-from service.server.scheduler import LOOP_EFFORT, Call, Place
+from service.server.scheduler import LOOP_EFFORT, Call, Place, TooHeavy
 
 Given = TypeVar("Given", bound=RowOptions)
 Kept: TypeAlias = Sequence[NDArray[Any]]  # each has a row for each row
@@ -105,6 +105,8 @@ def score(
     Probabilities come in blocks of rows, and `keep` takes from each what the reply needs.
     """
     n_rows, model = len(data), version.model
+    if place.apart and isinstance(data, RawTable) and (data.absent or _has_text(version)):
+        raise TooHeavy  # rows with other keys, and texts, are not read as they would be alone
     if labels and n_rows > 1:
         labels *= label_size(model.classes)
     place.admit(
@@ -121,6 +123,10 @@ def score(
         parts.append((winners, probabilities.take(places), *keep(probabilities)))
     whole = parts[0] if len(parts) == 1 else [*map(np.concatenate, zip(*parts, strict=True))]
     return Scores(whole[0], whole[1], whole[2:], notes.notices(table), table)
+
+
+def _has_text(version: Version) -> bool:
+    return any(column.type == "text" for column in version.layout.columns)
 
 
 def every_class(probabilities: Matrix) -> Kept:

@@ -3,7 +3,9 @@ among the rest, so that the readers in `cells` see each of those once."""
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from service.columns import cells as scalar
 from service.formats.raw import MANY_ROWS, Cells, as_list, spelt, take
 
 SAMPLE_SIZE = 400
+_FEW_TEXTS = 2000  # up to here, a dict is quicker than the fixed cost of polars
 _ISO_DAY = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _ZONE = r"[-+][01][0-9]:[0-5][0-9]$"
 _ISO_FORMATS = {
@@ -34,6 +37,8 @@ class Distinct(NamedTuple):
 
 
 def distinct(column: Cells) -> Distinct:
+    if isinstance(column, pl.Series) and len(column) <= _FEW_TEXTS and column.dtype == pl.String:
+        return distinct_texts(column.to_list())
     if isinstance(column, list) or column.dtype.is_nested():
         return Distinct(as_list(column), np.arange(len(column)))
     column = spelt(column)
@@ -45,6 +50,12 @@ def distinct(column: Cells) -> Distinct:
         codes = column.rank("dense").cast(pl.Int32) - 1
     cells = unique.to_list() + [None] * column.has_nulls()
     return Distinct(cells, codes.fill_null(len(unique)).to_numpy())
+
+
+def distinct_texts(texts: list[str | None]) -> Distinct:
+    found = sorted(dict.fromkeys(texts), key=lambda text: text is None)
+    codes = dict(zip(found, range(len(found)), strict=True))
+    return Distinct(found, np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts)))
 
 
 def sample(column: Cells) -> list[Any]:
@@ -71,6 +82,10 @@ def matches(column: Cells, pattern: str) -> bool:
 
 def numbers(column: Cells, decimal: str | None, unit: str = "") -> Vector:
     if isinstance(column, list):
+        if len(column) > 2 and not unit and set(map(type, column)) <= {float, int, NoneType}:
+            with suppress(OverflowError):
+                if not np.count_nonzero(np.isinf(plain := np.array(column, float))):
+                    return plain
         return np.array([scalar.read_number(cell, decimal, unit) for cell in column])
     values = np.full(len(column), scalar.GAP)
     if column.dtype.is_numeric() and unit not in scalar.SCALES:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import takewhile
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -276,6 +277,8 @@ class Reader:
         """The spellings of a column's cells, and each row's place among them if that differs."""
         column = self.table.columns[name]
         found, codes = (column, None) if isinstance(column, list) else self.distinct(name)
+        if codes is None and len(found) > 4 and set(map(type, found)) <= {str, NoneType}:
+            found, codes = bulk.distinct_texts(found)
         spelt = list(map(read, found))
         if None in spelt:
             wrong = np.array([text is None for text in spelt])

@@ -88,7 +88,12 @@ def _data(document: Any) -> RawTable | RawMatrix:
             "or rows whose label and weight are fields, named by the options target and weight.",
             "invalid_body",
         )
-    return RawTable.of_records(_validate(RowsData, document).rows, {"format": "json"})
+    rows = document["rows"]
+    if not (
+        isinstance(rows, list) and set(map(type, rows)) == {dict}
+    ):  # the schema would copy them
+        rows = _validate(RowsData, document).rows
+    return RawTable.of_records(rows, {"format": "json"})
 
 
 def _no_data(keys: list[str]) -> InvalidData:

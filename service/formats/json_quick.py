@@ -19,7 +19,7 @@ BRACKET = ord("[")
 
 def load(body: bytes) -> dict[str, Any] | None:
     """The document, with each `X` as an array; or None."""
-    if b'"X"' not in body:
+    if body.startswith(b'{"rows"') or b'"X"' not in body:
         return None
     try:
         document, n_arrays = _load_object(simdjson.Parser().parse(body), depth=1)

@@ -4,7 +4,9 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from types import NoneType
 from typing import Any, Self, TypeAlias
 
@@ -72,8 +74,9 @@ class RawTable:
         require_few_columns(len(keys))
         if len(records) == 1:
             return cls({key: [cell] for key, cell in records[0].items()}, source)
-        if all(record.keys() == keys for record in records):
-            return cls({key: pack([record[key] for record in records]) for key in keys}, source)
+        if set(map(len, records)) == {len(keys)}:
+            with suppress(KeyError):
+                return cls({key: pack([*map(itemgetter(key), records)]) for key in keys}, source)
         columns, absent = {}, {}
         for name, cells in _cells_by_key(records).items():
             columns[name] = pack(list(map(cells.get, range(len(records)))))
@@ -142,7 +145,7 @@ def pack(cells: list[Any]) -> Cells:
     if types == {bool}:
         return pl.Series(cells, dtype=pl.Boolean)
     if types == {float} or (
-        types <= {int, float} and all(abs(cell) < EXACT_INTEGERS for cell in cells if cell)
+        types <= {int, float} and max(map(abs, filter(None, cells)), default=0) < EXACT_INTEGERS
     ):
         return pl.Series(cells, dtype=pl.Float64 if float in types else pl.Int64)
     return cells

@@ -18,13 +18,20 @@ SHARED = frozenset({"model", "version", "classes", "threshold", "class_threshold
 _SPACE = rb"[ \t\r\n]*"
 _BEFORE = re.compile(_SPACE.join([b"", rb"\{", b'"X"', b":", rb"\[", rb"\["]))
 _AFTER = re.compile(_SPACE.join([rb"\]", rb"\]", rb"\}", b""]))
+_RECORD = re.compile(
+    _SPACE.join([b"", rb"\{", b'"rows"', b":", rb"\[", rb"(\{[^][{}\\]+\})", rb"\]", rb"\}", b""])
+)
 
 
 def row_of(body: bytes) -> bytes:
-    """The text within `{"X": [[…]]}`, if any. It closes no bracket, so it reaches no other row."""
+    """The one row of `{"X": [[…]]}` or `{"rows": [{…}]}`, if it is plain.
+
+    It closes no bracket or string that it did not open, so it cannot reach another caller's row.
+    """
     if (before := _BEFORE.match(body)) and _AFTER.fullmatch(body, end := body.find(b"]")):
-        return body[before.end() : end]
-    return b""
+        return body[before.end() - 1 : end + 1]
+    record = _RECORD.fullmatch(body)
+    return record[1] if record and not record[1].count(b'"') % 2 else b""
 
 
 def is_only_numbers(body: bytes) -> bool:
@@ -34,7 +41,8 @@ def is_only_numbers(body: bytes) -> bool:
 
 
 def join(rows: list[bytes]) -> bytes:
-    return b'{"X":[[%b]]}' % b"],[".join(rows)
+    """The rows are all of one kind."""
+    return b'{"%b":[%b]}' % (b"X" if rows[0].startswith(b"[") else b"rows", b",".join(rows))
 
 
 def split(reply: bytes, n_rows: int) -> list[bytes] | None:

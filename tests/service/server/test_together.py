@@ -4,11 +4,12 @@ import json
 from contextlib import ExitStack, closing
 
 import numpy as np
+import polars as pl
 import psutil
 import pytest
 
 from service.server import together
-from tests.support.calls import npz, total, train
+from tests.support.calls import PENGUINS, npz, total, train
 from tests.support.wire import Wire, request
 
 RANDOM = np.random.default_rng(0)
@@ -75,6 +76,32 @@ def test_each_caller_keeps_its_own_rights_and_format_and_is_counted(server, name
     assert total(text, "softmax_rows_total", model=name) == len(ROWS)
 
 
+@pytest.mark.parametrize(
+    "path", ["/predict_proba?", "/predict?absent=impute&", "/predict?keep=sex&"]
+)
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {},
+        {"island": "Atlantis"},
+        {"year": "2008"},
+        {"year": "x"},
+        {"sex": None},
+        {"other": 1},
+        None,
+    ],
+    ids=str,
+)
+def test_named_rows_get_the_bytes_that_they_get_alone(server, penguins, path, odd):
+    rows = pl.read_csv(PENGUINS, null_values="NA").drop("species").drop_nulls()[::15].to_dicts()
+    rows[3] = {"unknown": 1} if odd is None else rows[3] | odd
+    bodies = [json.dumps({"rows": [row]}).encode() for row in rows]
+    bodies += b'{"rows": [{"a": "}]}', b'{"rows": [{b": 1}]}'
+    requests = [request(f"{path}model={penguins}", b, x_request_id=n) for n, b in enumerate(bodies)]
+    alone, at_once = alone_and_at_once(server, requests)
+    assert at_once == alone
+
+
 def test_long_requests_among_short_ones_get_their_own_answers(server, model):
     batches = [json.dumps({"X": X[n:].tolist()}).encode() for n in range(3)]
     batches += batches[0].replace(b"]]", b", 1]]"), batches[0][:-1] + b', "top_k": 2}'
@@ -90,6 +117,7 @@ def test_long_requests_among_short_ones_get_their_own_answers(server, model):
 def test_plain_rows_are_joined_and_their_reply_is_cut():
     rows = [together.row_of(body) for body in (b'{"X":[[1,2]]}', b' { "X" : [ [3, 4] ] }\n')]
     assert json.loads(together.join(rows)) == {"X": [[1, 2], [3, 4]]}
+    assert together.join([together.row_of(b'{"rows": [{"a": 1}]}')]) == b'{"rows":[{"a": 1}]}'
     reply = b'{"model":"m","classes":[1,2],"confidence":[0.5,0.25]}'
     assert together.split(reply, 2)[1] == b'{"model":"m","classes":[1,2],"confidence":[0.25]}'
     assert together.split(reply[:-1] + b',"warnings":["a","b"]}', 2) is None

@@ -66,7 +66,7 @@ class Connection(Protocol):
         started, services, fields = perf_counter(), self.services, self.fields
         upload, place = Upload(self.body, *kind_of_body(fields)), services.scheduler.on_loop
         if len(upload.body) > LOOP_BYTES:
-            if not ("json" in upload.content_type and together.is_only_numbers(upload.body)):
+            if not _is_only_numbers(found.route, upload, fields):
                 self.pass_on()
                 return
             place = services.scheduler.numbers_on_loop
@@ -100,3 +100,12 @@ class Connection(Protocol):
         for each, body in zip(group, bodies, strict=True):
             each.reply(Reply(body))
         return []
+
+
+def _is_only_numbers(route: str, upload: Upload, fields: dict[bytes, bytes]) -> bool:
+    """Whether a body's length tells its cost: .npy, a binary tensor, or `X` and a few options."""
+    body, head = upload.body, fields.get(b"inference-header-content-length")
+    if head and route.endswith("/infer"):
+        return len(head) <= 3 and body.startswith(b"{") and b"BYTES" not in body[:1000]
+    start = "json" in upload.content_type and together.MATRIX_START.match(body)
+    return body.find(b'"', start.end(), -200) < 0 if start else body.startswith(b"\x93NUMPY")

@@ -16,7 +16,7 @@ BY_ROW = frozenset(
 SHARED = frozenset({"model", "version", "classes", "threshold", "class_thresholds"})
 
 _SPACE = rb"[ \t\r\n]*"
-_BEFORE = re.compile(_SPACE.join([b"", rb"\{", b'"X"', b":", rb"\[", rb"\["]))
+MATRIX_START = re.compile(_SPACE.join([b"", rb"\{", b'"X"', b":", rb"\[", rb"\["]))
 _AFTER = re.compile(_SPACE.join([rb"\]", rb"\]", rb"\}", b""]))
 _RECORD = re.compile(
     _SPACE.join([b"", rb"\{", b'"rows"', b":", rb"\[", rb"(\{[^][{}\\]+\})", rb"\]", rb"\}", b""])
@@ -28,16 +28,10 @@ def row_of(body: bytes) -> bytes:
 
     It closes no bracket or string that it did not open, so it cannot reach another caller's row.
     """
-    if (before := _BEFORE.match(body)) and _AFTER.fullmatch(body, end := body.find(b"]")):
+    if (before := MATRIX_START.match(body)) and _AFTER.fullmatch(body, end := body.find(b"]")):
         return body[before.end() - 1 : end + 1]
     record = _RECORD.fullmatch(body)
     return record[1] if record and not record[1].count(b'"') % 2 else b""
-
-
-def is_only_numbers(body: bytes) -> bool:
-    """Whether it is `X` and at most a few options, so that its length tells its cost."""
-    before = _BEFORE.match(body)
-    return bool(before and body.find(b'"', before.end(), -200) < 0)
 
 
 def join(rows: list[bytes]) -> bytes:

@@ -1,7 +1,7 @@
 """Finding wrong labels and drift in real sets: `python -m benchmarks.lifecycle DATA`.
 
-DATA holds `boosting/*.csv.gz` and `text/*.csv`, each with the target `label`. A table trains on
-three rows in four, and its batches are drawn from the others. A text set's come from its test file.
+DATA holds `boosting/*.csv.gz` and `text/*.csv`, each with the target `label`. A set trains on
+three rows in four, and its batches are drawn from the others.
 """
 
 import argparse
@@ -78,12 +78,9 @@ def main():
     print("|---|--:|--:|--:|--:|")
     for name in arguments.only or TABLES + TEXTS:
         rng, strangers = np.random.default_rng(0), None
-        if name in TABLES:
-            rows = pd.read_csv(arguments.data / "boosting" / f"{name}.csv.gz")
-            rows, fresh = rows[rows.index % 4 != 3], rows[rows.index % 4 == 3]
-        else:
-            files = (arguments.data / "text" / f"{name}_{part}.csv" for part in ("train", "test"))
-            rows, fresh = map(pd.read_csv, files)
+        path = f"boosting/{name}.csv.gz" if name in TABLES else f"text/{name}_train.csv"
+        rows = pd.read_csv(arguments.data / path)
+        rows, fresh = rows[rows.index % 4 != 3], rows[rows.index % 4 == 3]
         if name == "clinc150":
             strangers = pd.read_csv(arguments.data / "text" / "clinc150_oos_test.csv")
         layout, model, report = trained(rows)

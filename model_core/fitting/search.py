@@ -196,7 +196,7 @@ class Search:
             return None
         below, above = self._costs[tried[middle - 1]], self._costs[tried[middle + 1]]
         slope, bend = (above - below) / 2, above + below - 2 * best.cost
-        if not slope**2 > 2 * bend * _WORTHWHILE * best.cost:
+        if not slope**2 > 2 * bend * _WORTHWHILE * best.cost > 0:
             return None
         return float(best.l2 * _STEP ** (-slope / bend))
 

@@ -8,7 +8,15 @@ from pydantic import BaseModel, Field
 from model_core.notices import render
 from model_core.table import ColumnType, Label
 from service.api import examples
-from service.columns import ColumnOptions, cells, inference, labelled, read_training, strays
+from service.columns import (
+    ColumnOptions,
+    TrainingData,
+    cells,
+    inference,
+    labelled,
+    read_training,
+    strays,
+)
 from service.columns.reader import Reader
 from service.formats import MatrixData, RawMatrix, RawTable, ReadOptions, RowsData, Upload, decode
 from service.formats.raw import Cells, as_list
@@ -17,7 +25,8 @@ from service.server.exchange import Exchange, Reply
 from service.server.openapi import data_body, object_of
 from service.server.query import combine, from_query
 from service.server.routing import Router, run_on_body
-from service.server.scheduler import LOOP_EFFORT, Call, Place
+from service.server.scheduler import LOOP_EFFORT, Call, Place, TooHeavy
+from service.training.extension import extend
 from service.training.request import TrainRequest
 
 router = Router("Train")
@@ -74,10 +83,17 @@ def _inspect(upload: Upload, call: Call, place: Place) -> Reply:
     data, options = payload.data, combine(TrainRequest, call.query, payload.options)
     width = len(data.columns) if isinstance(data, RawTable) else data.X.shape[1]
     place.admit(reply_values=width * (SAMPLE_VALUES + 3), effort=width * SAMPLE_ROWS)
-    if isinstance(data, RawTable) and ROLE_OPTIONS.isdisjoint(options.model_fields_set):
+    if options.extend:
+        if place.parent is None:  # the stored rows may be of any size
+            raise TooHeavy
+        parent = place.parent(options.model, options.extend)
+        new = decode(upload, place.room(call), options, lambda fields: parent.rows.layout.code_page)
+        extended = extend(parent, new.data, options)
+        inspection = _as_training(extended.rows, extended.data)
+    elif isinstance(data, RawTable) and ROLE_OPTIONS.isdisjoint(options.model_fields_set):
         inspection = _without_target(data, options)
     else:
-        inspection = _as_training(data, options)
+        inspection = _as_training(data, read_training(data, options, options.split))
     return Reply(inspection.model_dump_json().encode())
 
 
@@ -99,8 +115,7 @@ def _without_target(data: RawTable, options: ColumnOptions) -> Inspection:
     )
 
 
-def _as_training(data: RawTable | RawMatrix, options: ColumnOptions) -> Inspection:
-    read = read_training(data, options)
+def _as_training(data: RawTable | RawMatrix, read: TrainingData) -> Inspection:
     dataset, layout = read.dataset, read.layout
     found = {column["name"]: column for column in read.columns}
     if isinstance(data, RawMatrix):

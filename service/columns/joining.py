@@ -10,7 +10,7 @@ import polars as pl
 from model_core.arrays import Indices
 from model_core.errors import InvalidData, quote, quote_some
 from model_core.table import Column, Label
-from service.columns import bulk, cells, labelled, labels, names, strays
+from service.columns import bulk, cells, labelled, labels, names, spellings, strays
 from service.columns.layout import Layout
 from service.columns.parsing import find_notation, parse
 from service.columns.reader import Reader
@@ -65,7 +65,6 @@ def _join_matrices(stored: RawMatrix, new: RawMatrix) -> RawMatrix:
         weights = _stack(*parts)
     assert stored.y is not None
     assert new.y is not None
-
     return RawMatrix(
         np.concatenate([stored.X, X]), _stack(stored.y, new.y), titles, weights, stored.source
     )
@@ -94,7 +93,8 @@ def _join_tables(
         new.columns[target] = take([*found, None], codes)
     readers = Reader(stored, options), Reader(new, options)
     for name in target, *(column.name for column in layout.columns if column.type == "category"):
-        new.columns[name] = _with_stored_gaps(*readers, name)
+        column = _with_stored_gaps(*readers, name)
+        new.columns[name] = _in_stored_spelling(column, layout.aliases.get(name, {}))
     added, notation = _in_stored_notation(stored, new, layout, options, roles.get("weight"))
 
     columns = {
@@ -125,12 +125,12 @@ def _in_stored_notation(
     shown, _ = find_notation(new, layout, options, absent="error", model=_STORED)
     columns, used = dict(new.columns), dict[str, set[str]](decimal=set(), date_order=set())
     for column in layout.columns:
+        if column.type not in ("number", "date"):
+            continue
         name, is_number = column.name, column.type == "number"
         option = "decimal" if is_number else "date_order"
         given = shown[option].get(name) or getattr(options, option)
         wanted = old[option].get(name) or getattr(layout, option) or given
-        if column.type not in ("number", "date"):
-            continue
         if given not in (None, wanted):
             columns[name] = _rewritten(columns[name], name, given, wanted)
         unit = layout.units.get(name, "")
@@ -150,6 +150,17 @@ def _with_stored_gaps(stored: Reader, new: Reader, name: str) -> Cells:
     if new.has_na_for_gaps(name) and "NA" not in stored.distinct(name).cells:
         return [None if cell == "NA" else cell for cell in as_list(column)]
     return column
+
+
+def _in_stored_spelling(column: Cells, aliases: dict[str, str]) -> Cells:
+    """As the parent reads them, so that `true` after `yes` and `no` is no third level."""
+    found, codes = bulk.distinct(column)
+    levels = [cells.read_level(cell) or "" for cell in found]
+    known = [spellings.respell(level, aliases) or level for level in levels]
+    if known == levels:
+        return column
+    respelt = zip(found, levels, known, strict=True)
+    return take([cell if level == meant else meant for cell, level, meant in respelt], codes)
 
 
 def _rewritten(column: Cells, name: str, given: str, wanted: str) -> Cells:
@@ -191,21 +202,28 @@ def _stack(old: Cells, new: Cells) -> Cells:
             series = pl.Series(new, dtype=pl.String)
         if series is not None and series.dtype == old.dtype:
             return pl.concat([old, series], rechunk=True)
-    return pack(as_list(old) + as_list(new))
+    return pack(_with_zone(old) + _with_zone(new))
+
+
+def _with_zone(column: Cells) -> list[Any]:
+    """The hour and the weekday are those of a column's zone, which its text must therefore show."""
+    if isinstance(column, pl.Series) and getattr(column.dtype, "time_zone", None):
+        return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f%:z").to_list()
+    return as_list(column)
 
 
 def _after_replacing(stored: RawTable, new: RawTable, name: str) -> Indices:
     """The rows to keep of both, in order. A correction takes the place of what it corrects."""
     rows: dict[str, int] = {}
     for row, cell in enumerate(as_list(new.columns[name])):
-        if (key := cells.read_text(cell)) and rows.setdefault(key, row) != row:
+        if (key := cells.read_level(cell)) and rows.setdefault(key, row) != row:
             raise InvalidData(
                 f"Rows {new.row_number(rows[key])} and {new.row_number(row)} both have the id "
                 f"{quote(key)}, so it is unclear which should stand. Send one.",
                 "duplicate_id",
             )
     found, codes = bulk.distinct(stored.columns[name])
-    successors = np.array([rows.get(cells.read_text(cell) or "", -1) for cell in found])[codes]
+    successors = np.array([rows.get(cells.read_level(cell) or "", -1) for cell in found])[codes]
     in_place = np.where(successors < 0, np.arange(len(stored)), len(stored) + successors)
     order = np.concatenate([in_place, len(stored) + np.arange(len(new))])
     return order[np.sort(np.unique(order, return_index=True)[1])]

@@ -11,13 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from model_core.errors import SoftmaxError, TooLarge
 from service.formats import Upload
 from service.jobs import Spool, WorkerProcess
 from service.limits import MIB
 from service.registry import Registry, Version, WouldBlock
+from service.registry.manifest import Parent
 from service.server.budget import Budget
 from service.settings import Settings
 
@@ -60,6 +61,7 @@ class Place:
     max_bytes: float = math.inf
     max_effort: float = math.inf
     unpromoted: Callable[[str], list[int]] = lambda name: []
+    parent: Callable[[str, int | Literal["live"]], Parent] | None = None  # in the child alone
     apart: bool = False  # each row is to get the very bits that it would get alone
 
     def room(self, call: Call) -> int:
@@ -188,7 +190,8 @@ def _unless_too_heavy(call: Call, place: Place) -> Iterator[None]:
 
 def _work_here(upload: Upload, work: Work[Result], call: Call, settings: Settings) -> Result:
     registry = _registry(settings.models_dir, settings.model_cache_bytes)
-    place = Place(registry.load, settings.max_reply_values, unpromoted=registry.unpromoted)
+    limit = settings.max_reply_values
+    place = Place(registry.load, limit, unpromoted=registry.unpromoted, parent=registry.parent)
     return work(upload, call, place)
 
 

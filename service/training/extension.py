@@ -25,9 +25,7 @@ class Extended(NamedTuple):
 
 
 def extend(parent: Parent, new: RawTable | RawMatrix, asked: TrainRequest) -> Extended:
-    given = asked.model_dump(mode="json", exclude_unset=True)
-    inherited = {k: v for k, v in parent.report.options.items() if k not in NOT_INHERITED}
-    request = TrainRequest.model_validate(inherited | given)
+    request = _inheriting(parent.report.options, asked)
     stored, layout = unpack_rows(parent.rows.packed), _still_read(parent.rows.layout, request)
     joined = join(stored, new, layout, parent.report.classes, request)
 
@@ -71,6 +69,25 @@ def extend(parent: Parent, new: RawTable | RawMatrix, asked: TrainRequest) -> Ex
     )
 
 
+def _inheriting(options: dict[str, Any], asked: TrainRequest) -> TrainRequest:
+    """What a request says of one column leaves standing what the parent said of the others."""
+    inherited = {name: value for name, value in options.items() if name not in NOT_INHERITED}
+    merged = inherited | asked.model_dump(mode="json", exclude_unset=True)
+    if ignored := inherited.get("ignore"):
+        merged["ignore"] = _without(ignored, [*asked.types, *(asked.features or ()), *asked.ignore])
+        merged["ignore"] += asked.ignore
+    if inherited.get("features") and asked.features is None:
+        merged["features"] = _without(inherited["features"], asked.ignore)
+    for name in inherited.keys() & {"types", "gaps"}:
+        merged[name] = inherited[name] | merged[name]
+    return TrainRequest.model_validate(merged)
+
+
+def _without(columns: list[str], others: list[str]) -> list[str]:
+    named = names.match(others, columns).values()
+    return [name for name in columns if name not in named]
+
+
 def _still_read(layout: Layout, request: TrainRequest) -> Layout:
     """The parent's columns, less those that the request has other plans for."""
     types = {column.name: column.type for column in layout.columns}
@@ -81,4 +98,5 @@ def _still_read(layout: Layout, request: TrainRequest) -> Layout:
     if request.features is not None:
         changed |= types.keys() - names.match(request.features, types).values()
     columns = [column for column in layout.columns if column.name not in changed]
-    return Layout(**dict(layout) | {"columns": columns})
+    gaps = {name: request.gaps[key] for key, name in names.match(request.gaps, types).items()}
+    return Layout(**dict(layout) | {"columns": columns, "gaps": layout.gaps | gaps})

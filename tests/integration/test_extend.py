@@ -73,3 +73,10 @@ def test_the_loser_of_a_race_is_held_back_and_told(start_server, client, server,
     report = eventually(lambda: ok(client.get(f"/jobs/{job}"))["result"])
     assert (report["live"], codes(report)[-1]) == (False, "rows_left_out")
     assert train(client, name, SECOND, extend="live")["n_rows"] == len(LINES)
+
+
+def test_an_inspection_shows_the_joined_table(client, name):
+    before = start(client, name)
+    seen = ok(post(client, "/inspect", HEADER + LINES[1], model=name, extend="live"))
+    assert (seen["n_rows"], len(seen["classes"])) == (before["n_rows"] + 1, 3)
+    assert ok(client.get(f"/models/{name}"))["versions"] == [1]

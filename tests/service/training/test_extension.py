@@ -198,3 +198,47 @@ def test_rows_that_do_not_fit_are_refused(new, code, row):
     with pytest.raises(InvalidData) as refusal:
         train(new, train(tickets(40), id="key"))
     assert (refusal.value.code, refusal.value.row) == (code, row)
+
+
+@pytest.mark.parametrize("typed_is_first", [True, False])
+def test_typed_times_keep_their_zone_beside_text(typed_is_first):
+    def timed(start):
+        hours = pd.date_range("2024-01-01", periods=40, freq="7h", tz="Asia/Tokyo")
+        return tickets(40, start, at=[hour.isoformat() for hour in hours])
+
+    def typed(frame):
+        at = pl.col("at").str.to_datetime(time_zone="UTC").dt.convert_time_zone("Asia/Tokyo")
+        pl.DataFrame(frame.to_dict("list")).with_columns(at).write_parquet(file := io.BytesIO())
+        return file.getvalue()
+
+    first, second = (typed, csv) if typed_is_first else (csv, typed)
+    extended = train(second(timed(40)), train(first(timed(0)), id="key"))
+    assert_same_model(extended, train(pd.concat([timed(0), timed(40)]), id="key"))
+
+
+def test_another_way_to_write_yes_and_no_adds_no_level():
+    old, new = tickets(40, member=["yes", "no"] * 20), tickets(4, 40, member=["yes", "no"] * 2)
+    extended = train(FORMATS["json"](new.assign(member=new.member == "yes")), train(old, id="key"))
+    assert_same_model(extended, train(pd.concat([old, new]), id="key"))
+
+
+def test_an_id_that_a_data_frame_made_a_float_still_names_its_row():
+    parent = train(tickets(40, key=range(40)), id="key")
+    assert train(tickets(2, key=[3.0, 4.0]), parent).report.extension.replaced_rows == 2
+
+
+def test_an_option_about_one_column_leaves_the_others_as_they_were():
+    old, new = tickets(40, age=[30, 41, 52, -9999] * 10), tickets(4, 40, age=35)
+    new = new.assign(amount=["refused", 1, 2, 3])
+    parent = train(old, id="key", ignore=["plan", "day"], gaps={"age": -9999})
+    extended = train(new, parent, ignore=["text"], types={"day": "date"}, gaps="amount:refused")
+    gaps = {"age": -9999, "amount": "refused"}
+    whole = train(pd.concat([old, new]), id="key", ignore=["plan", "text"], gaps=gaps)
+    assert_same_model(extended, whole)
+
+
+def test_new_rows_are_read_in_the_code_page_of_the_stored_ones():
+    old, new = tickets(40, plan=["győr", "pécs"] * 20), tickets(2, 40, plan="győr")
+    old_file, new_file = (csv(part).decode().encode("cp1250") for part in (old, new))
+    extended = train(new_file, train(old_file, id="key", encoding="cp1250"))
+    assert_same_model(extended, train(pd.concat([old, new]), id="key"))

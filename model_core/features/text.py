@@ -1,18 +1,18 @@
 """Text: TF-IDF weights of words and phrases, and of fragments of words, each of length 1."""
 
 from array import array
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
-from itertools import chain, count
-from typing import ClassVar, Self
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from model_core.arrays import Indices, Matrix, Sparse, Vector
 from model_core.features import grams
+from model_core.features.corpus import Corpus
 from model_core.features.encoded import Notes, SparseRows
 from model_core.features.encoder import Encoder, Feature, State
 from model_core.table import Table
@@ -32,32 +32,28 @@ class TextEncoder(Encoder):
     terms: list[str]  # fragments first
     n_fragments: int
     idf: Vector
+    # Only while it is fresh from `fit`: the training texts, and their pieces' spellings in `terms`.
+    known: tuple[Corpus, Sparse] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def fit(cls, texts: list[str], weights: Vector, column: str) -> Self:
-        rows = np.flatnonzero(weights)
         share = _VOCABULARY_CHARACTERS / (sum(map(len, texts)) + 1)
         if share < 1:
+            rows = np.flatnonzero(weights)
             rows = rows[np.random.default_rng(0).random(len(rows)) < share + 1 / len(rows)]
-        counts = np.ceil(weights[rows])
-        positions: defaultdict[str, int] = defaultdict(count().__next__)
-        counter = _Counter(lambda terms: map(positions.__getitem__, terms))
-        frequencies: Vector = np.zeros(0)
-        first_row = 0
-        for chunk in _chunks([texts[row] for row in rows.tolist()]):
-            chunk_rows, features, _ = counter.count(chunk)
-            found = np.bincount(features, counts[first_row + chunk_rows], len(positions))
-            frequencies = np.pad(frequencies, (0, len(found) - len(frequencies))) + found
-            first_row += len(chunk)
-        terms = list(positions)
+            texts, weights = [texts[row] for row in rows.tolist()], weights[rows]
+        corpus, counts = Corpus.of(texts), np.ceil(weights)
+        terms, frequencies = corpus.terms, corpus.frequencies(counts)
         common = np.argsort(-frequencies, kind="stable")[:_MOST_TERMS]
-        if len(terms) > _SINGLES_UP_TO:
-            common = common[frequencies[common] > 1]
+        common = common[frequencies[common] > (np.count_nonzero(frequencies) > _SINGLES_UP_TO)]
         # Frequent terms lie together, so their rows of θ share the cache.
-        is_fragment = np.array([terms[term][0] == grams.FRAGMENT_MARK for term in common], bool)
+        marks = (terms[term][0] == grams.FRAGMENT_MARK for term in common.tolist())
+        is_fragment = np.fromiter(marks, bool)
         kept = np.concatenate([common[is_fragment], common[~is_fragment]])
         idf = 1 + np.log((1 + counts.sum()) / (1 + frequencies[kept]))
-        return cls(column, [terms[term] for term in kept], int(is_fragment.sum()), idf)
+        known = (corpus, csr_array(corpus.spellings[:, kept])) if share >= 1 else None
+        names = [terms[term] for term in kept.tolist()]
+        return cls(column, names, int(is_fragment.sum()), idf, known)
 
     def state(self) -> State:
         return {
@@ -103,18 +99,21 @@ class TextEncoder(Encoder):
 
     @cached_property
     def _counter(self) -> "_Counter":
-        return _Counter(partial(_known, self._positions))
+        return _Counter(self._positions)
 
     def encode(self, table: Table, notes: Notes | None = None) -> SparseRows:
         return self._encode(table.texts[self.column], notes)
 
     def shared_parts(self, table: Table, encoded: Sparse) -> tuple[Sparse, Sparse]:
         """Each text's words, and each word's fragments. They miss where a fragment repeats."""
-        places: defaultdict[str, int] = defaultdict(count().__next__)
-        words = (grams.words_and_phrases(text)[0] for text in table.texts[self.column])
-        used = [[*map(places.__getitem__, dict.fromkeys(row))] for row in words]
-        spelt = [_known(self._positions, dict.fromkeys(grams.fragments(word))) for word in places]
-        uses, parts = _indicators(used, len(places)), _indicators(spelt, self.width)
+        if not (known := self._find(table.texts[self.column])):
+            return super().shared_parts(table, encoded)
+        pieces, spellings = known
+        words = np.flatnonzero(np.bincount(pieces.indices))
+        fragments: Any = spellings[words][:, : self.n_fragments]
+        is_spelt = np.diff(fragments.indptr) > 0
+        uses, parts = pieces[:, words[is_spelt]].sign(), fragments[is_spelt]
+        parts.resize(parts.shape[0], self.width)
         parts.data = self.idf[parts.indices]
         # A row's fragments were divided by their length. One that occurs once shows by how much.
         idf = np.where(np.arange(self.width) < self.n_fragments, self.idf, 0)
@@ -158,19 +157,31 @@ class TextEncoder(Encoder):
 
     def _weigh(self, texts: list[str]) -> tuple[Vector, Indices, Indices]:
         """Values, features, and each row's number of fragments and of other terms."""
-        rows, features, counts = self._counter.count(texts)
+        rows, features, counts = self._count(texts)
         values = (1 + np.log(counts)) * self.idf.take(features)
         halves = 2 * rows + (features >= self.n_fragments)
         values /= np.sqrt(np.bincount(halves, values * values)).take(halves)
         return values, features, np.bincount(halves, minlength=2 * len(texts)).reshape(-1, 2)
 
+    def _count(self, texts: list[str]) -> tuple[Indices, Indices, Indices]:
+        if not (known := self._find(texts)):
+            return self._counter.count(texts)
+        counts = (known[0] @ known[1]).sorted_indices().tocoo()
+        return counts.row, counts.col, counts.data
+
+    def _find(self, texts: list[str]) -> tuple[Any, Any] | None:
+        """The pieces of these texts and their spellings, if all of them are known."""
+        if self.known is None or (rows := self.known[0].find(texts)) is None:
+            return None
+        return self.known[0].pieces[rows], self.known[1]
+
 
 class _Counter:
     """Counts terms. A word's fragments are looked up once, and kept as packed integers."""
 
-    def __init__(self, look_up: Callable[[list[str]], Iterable[int]]) -> None:
+    def __init__(self, positions: dict[str, int]) -> None:
         def pack(terms: list[str]) -> bytes:
-            return array("i", look_up(terms)).tobytes()
+            return array("i", _known(positions, terms)).tobytes()
 
         self._pack = pack
         self._pack_word = lru_cache(_CACHED_WORDS)(
@@ -193,14 +204,8 @@ class _Counter:
         return keys >> 32, keys.astype(np.int32), edges[1:] - edges[:-1]
 
 
-def _known(positions: dict[str, int], terms: Iterable[str]) -> list[int]:
+def _known(positions: dict[str, int], terms: list[str]) -> list[int]:
     return [position for position in map(positions.get, terms) if position is not None]
-
-
-def _indicators(rows: list[list[int]], width: int) -> Sparse:
-    ones = np.fromiter(chain.from_iterable(rows), np.int32)
-    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
-    return csr_array((np.ones(len(ones)), ones, starts), shape=(len(rows), width))
 
 
 def _chunks(texts: list[str]) -> Iterator[list[str]]:

@@ -1,19 +1,22 @@
 """From a text file's bytes to UTF-8."""
 
 import codecs
-import json
+import io
 import re
-from typing import NamedTuple
+from itertools import islice
+from typing import IO, NamedTuple
 
-import chardetng_py
+import chardet
 
 from model_core.errors import quote
 from model_core.notices import Notice
 from service.errors import UnknownFormat, Unreadable
 
-# Where Python has another name than browsers do, or means a smaller code page by theirs.
-_PYTHON_NAMES = {"GBK": "gb18030", "Shift_JIS": "cp932", "EUC-KR": "cp949", "windows-874": "cp874"}
-_EVIDENCE_BYTES = 250_000  # the detector reads 13 MB a second, and holds the interpreter meanwhile
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+CODE_PAGES = (
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("cp874", "gb18030", "big5", "cp932", "cp949"),
+)
 
 
 class CodePage(NamedTuple):
@@ -21,35 +24,48 @@ class CodePage(NamedTuple):
     letters: str = ""  # those beyond ASCII that its file had
 
     @classmethod
-    def of(cls, body: bytes, name: str) -> "CodePage":
-        found = set(_evidence(body).decode(name, "replace"))
+    def of(cls, words: bytes, name: str) -> "CodePage":
+        found = set(words.decode(name, "replace"))
         return cls(name, "".join(sorted(letter for letter in found if not letter.isascii())))
 
-    def covers(self, body: bytes) -> bool:
-        letters = self.of(body, self.name).letters
+    def covers(self, words: bytes) -> bool:
+        letters = self.of(words, self.name).letters
         return bool(letters) and set(letters) <= set(self.letters)
 
 
-_PRICES = CodePage("cp1252", "£€")  # a detector of languages takes £ for the Polish Ł
+_WESTERN = CodePage("cp1252", "£€ñ")  # alone, these pass for Polish
 
 
-def guess(body: bytes, trained: CodePage | None) -> tuple[str, list[Notice]]:
+def words_of(file: IO[bytes]) -> bytes:
+    """Each field that is not ASCII, once. Among numbers and repeats, GBK passes for Latin."""
+    file.seek(0)
+    if b"\0" in (head := file.read(1024)):  # UTF-16, which has no fields until it is decoded
+        return head
+    file.seek(0)
+    text = io.TextIOWrapper(file, "latin-1")
+    lines = "".join(islice((line for line in text if not line.isascii()), 1000))
+    text.detach()  # or it would close the file
+    fields = dict.fromkeys(re.split('[,;"\t\n]', lines))
+    return " ".join(field for field in fields if not field.isascii()).encode("latin-1")
+
+
+def guess(words: bytes, trained: CodePage | None) -> tuple[str, list[Notice]]:
     """The encoding of a file that declares none, and a notice if that is in doubt."""
-    if trained and trained.covers(body):  # even if it is valid UTF-8 as well, as GBK's 女 is
+    is_marked = b"\0" in words or words.startswith(codecs.BOM_UTF8)
+    if trained and not is_marked and trained.covers(words):  # GBK's 女 is valid UTF-8 as well
         return trained.name, []
-    if unicode := _unicode_form(body):
-        return unicode, []
-    if b"\0" in body:
+    found = chardet.detect(words, include_encodings=UNICODE + CODE_PAGES, compat_names=False)
+    if not (name := found["encoding"]):
         raise UnknownFormat(
             "The body is neither text nor a known kind of file. "
             "Send JSON, CSV, JSON Lines, Parquet, Arrow, xlsx, .npy or .npz.",
             "unknown_format",
         )
-    known = trained or (_PRICES if _PRICES.covers(body) else None)
-    name = known.name if known else chardetng_py.detect(_evidence(body))
-    name = codecs.lookup(_PYTHON_NAMES.get(name, name)).name
-    words = re.split(r'[\s,;|"]', _evidence(body)[:60].decode(name, "ignore"))
-    word = next((word for word in words if not word.isascii()), "")
+    if name in UNICODE:
+        return name.replace("ascii", "utf-8"), []
+    if known := trained or (_WESTERN.covers(words) and _WESTERN):
+        name = known.name
+    word = next((word for word in words.decode(name, "ignore").split() if not word.isascii()), "")
     message = (
         f"The file is read as {name}, {'as in training' if trained else 'which is a guess'}. "
         f"If {quote(word)} is wrong, set encoding, or save the file as UTF-8."
@@ -73,19 +89,3 @@ def to_utf8(body: bytes, encoding: str) -> tuple[bytes, str]:
             "wrong_encoding",
         ) from None
     return body.removeprefix(codecs.BOM_UTF8), name
-
-
-def _unicode_form(body: bytes) -> str | None:
-    """UTF-16 shows by its mark or its zeros, as it does in JSON, and UTF-8 by being valid."""
-    try:
-        body.decode(form := json.detect_encoding(body))
-    except UnicodeDecodeError:
-        return form if body.startswith((codecs.BOM_UTF8, codecs.BOM_LE, codecs.BOM_BE)) else None
-    return form
-
-
-def _evidence(body: bytes) -> bytes:
-    """Whole lines, from just before the first byte that is not ASCII."""
-    start = max(found.start() - 20, 0) if (found := re.search(rb"[\x80-\xff]", body)) else 0
-    stretch = body[start : start + _EVIDENCE_BYTES]
-    return stretch if len(stretch) < _EVIDENCE_BYTES else stretch.rsplit(b"\n", 1)[0]

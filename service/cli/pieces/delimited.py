@@ -32,7 +32,7 @@ def cut(
 ) -> Iterator[Piece]:
     encoding, notices = options.encoding or encoding, list[Notice]()
     if not encoding:
-        encoding, notices = encodings.guess(_telling_bytes(file), version.layout.code_page)
+        encoding, notices = encodings.guess(encodings.words_of(file), version.layout.code_page)
     with TemporaryFile() as waiting:
         witnesses, n_rows = Witnesses(), 0
         try:
@@ -74,18 +74,6 @@ def _as_options(found: dict[str, dict[str, str]]) -> tuple[dict[str, str], dict[
     usual = {option: mode(choices.values()) for option, choices in found.items() if choices}
     each = (pair for choices in found.values() for pair in choices.items())
     return usual, {name: choice for name, choice in each if choice not in usual.values()}
-
-
-def _telling_bytes(file: IO[bytes]) -> bytes:
-    """The stretch of the file where it first departs from ASCII."""
-    file.seek(0)
-    found = file.read(1 << 18)
-    while found.isascii() and b"\0" not in found and (block := file.read(1 << 18)):
-        found = found[-20:] + block
-    found += file.read(1 << 18)
-    while not found[-1:].isascii() and (byte := file.read(1)):  # to the end of a character
-        found += byte
-    return found
 
 
 def _lines(file: IO[bytes], encoding: str) -> Iterator[str]:

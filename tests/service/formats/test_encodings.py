@@ -2,7 +2,7 @@ import pytest
 
 from model_core.errors import SoftmaxError
 from service.formats import Upload, decode
-from service.formats.encodings import CodePage
+from service.formats.encodings import CODE_PAGES, CodePage
 
 WORDS = {
     "cp1250": ["mały", "średni", "duży", "Łódź"],
@@ -29,13 +29,29 @@ def read(body, content_type="text/csv", trained=None, **options):
     return decode(Upload(body, content_type), 1 << 26, options, lambda fields: trained).data
 
 
-@pytest.mark.parametrize("encoding", WORDS)
+@pytest.mark.parametrize("encoding", CODE_PAGES)
 def test_each_code_page_is_found_and_the_guess_is_named(encoding):
     table = read(file_of(WORDS[encoding], encoding))
     assert table.columns["word"] == WORDS[encoding] * 5
     (notice,) = table.notices
     assert notice.code == "guessed_encoding"
     assert WORDS[encoding][0] in notice.message
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("gbk", "男 女"),
+        ("gbk", "是 否"),
+        ("cp1251", "да нет"),
+        ("cp949", "남 여"),
+        ("cp932", "有 無"),
+    ],
+)
+def test_two_short_words_among_numbers_are_enough(encoding, words):
+    cells = words.split() * 500
+    text = "n;answer\n" + "".join(f"{n / 7};{cell}\n" for n, cell in enumerate(cells))
+    assert list(read(text.encode(encoding)).columns["answer"]) == cells
 
 
 @pytest.mark.parametrize(
@@ -59,6 +75,12 @@ def test_the_first_such_letters_may_come_late(encoding, word, n_words):
 def test_unicode_is_no_guess(encoding, trained):
     table = read(file_of(["Zürich 退款"], encoding), trained=trained)
     assert (table.columns["word"][0], table.notices, table.code_page) == ("Zürich 退款", [], None)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_byte_order_mark_is_not_taken_for_letters_that_training_had(encoding):
+    table = read(file_of(["plain"], encoding), trained=CodePage("cp1251", "»пюяї"))
+    assert list(table.columns) == ["word", "n"]
 
 
 def test_a_declared_encoding_replaces_the_guess():

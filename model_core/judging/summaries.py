@@ -8,13 +8,12 @@ from zlib import crc32
 
 import numpy as np
 
-from model_core.arrays import Indices, Mask, Matrix, Vector
+from model_core.arrays import Indices, Matrix, Vector
 from model_core.features.grams import UNSPACED
 from model_core.table import Categories, Table
 
 _SAMPLE_ROWS = 2000, 5000
 _SAMPLE_VALUES = 2**18
-_COMPARED_AT_ONCE = 2**18
 _QUANTILES = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
 _CONFIDENCES = np.linspace(0.05, 0.95, 19)[:, None]
 _MOST_LEVELS, _FEWEST_OF_A_LEVEL = 60, 10
@@ -81,14 +80,14 @@ class Summaries:
     @classmethod
     def of(cls, sample: Table, held_out: Answers | None, trained_on: Answers | None) -> Self:
         scales = Scales.of(sample)
-        measures = scales.measures(sample, is_training=True)
-        n_known = np.count_nonzero(~np.isnan(measures), axis=0)
+        by_column = _sorted_columns(scales.measures(sample, is_training=True))
+        n_known = len(sample) - np.isnan(by_column).sum(axis=1, dtype=np.int32)
         ranks = (_QUANTILES[:, None] * n_known).astype(np.intp)
-        quantiles = np.take_along_axis(np.sort(measures.T).T, ranks, axis=0).astype(float)
+        quantiles = by_column[np.arange(len(by_column)), ranks].astype(float)
         # A cut on either side of each, since many rows may have just that value, up to rounding.
         margins = 1e-6 * np.abs(quantiles) + 1e-30
         cuts = np.nan_to_num(np.vstack([quantiles - margins, quantiles + margins]))
-        counts = tally(measures, cuts)
+        counts = _tally_sorted(by_column, cuts)
         return cls(scales, cuts, counts, scales.level_counts(sample), held_out, trained_on)
 
     def state(self) -> dict[str, Any]:
@@ -127,15 +126,29 @@ def draw(evidence: Vector, n_numbers: int = 0) -> Indices:
 
 def tally(measures: Matrix, cuts: Matrix) -> Indices:
     """For each column: the rows up to each cut, those with a gap, and all but those at infinity."""
-    by_column = np.ascontiguousarray(measures.T, float)
+    return _tally_sorted(_sorted_columns(measures), cuts)
 
-    def count(passed: Mask) -> Indices:  # several times as quick as summing along an axis
-        counts: Indices = np.bitwise_count(np.packbits(passed, axis=-1)).sum(-1, dtype=np.int32)
-        return counts
 
-    size = max(_COMPARED_AT_ONCE // max(by_column.size, 1), 1)
-    counts = [count(by_column <= cuts[at : at + size, :, None]) for at in range(0, len(cuts), size)]
-    return np.vstack([*counts, count(np.isnan(by_column)), count(by_column != np.inf)])
+def _sorted_columns(measures: Matrix) -> Matrix:
+    """(n_columns, n_rows), with gaps last."""
+    by_column = np.array(measures.T, order="C")
+    by_column.sort()
+    return by_column
+
+
+def _tally_sorted(by_column: Matrix, cuts: Matrix) -> Indices:
+    """One binary search, of every column for every cut at once."""
+    n_columns, n_rows = by_column.shape
+    ends = np.full((2, n_columns), [[np.finfo(float).max], [np.inf]])
+    cuts, values = np.vstack([cuts, ends]), by_column.ravel()
+    starts = n_rows * np.arange(n_columns)
+    places, n_left = np.tile(starts, (len(cuts), 1)), n_rows
+    while n_left:
+        half = (n_left + 1) // 2
+        places += half * (values[half - 1 :].take(places) <= cuts)
+        n_left -= half
+    *counts, n_finite, n_known = places - starts
+    return np.array([*counts, n_rows - n_known, n_rows - n_known + n_finite], np.int32)
 
 
 def _by_column(table: Table, values: dict[str, Any]) -> list[Any]:

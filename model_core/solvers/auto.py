@@ -14,6 +14,7 @@ from model_core.solvers.preconditioner import Preconditioner, plan_for
 from model_core.solvers.result import Fit, Run
 
 _TINY_HESSIAN_COST = 4e6  # multiplications; below this, Newton's steps are the cheaper ones
+_TINY_ROWS = 2000  # with more, a Hessian waits on memory however narrow it is
 _HOPELESS = {4: 1e-5, 8: 1e-11}  # estimated gap over allowed gap, by bytes per number
 _PATIENCE = 200  # iterations, after which an exact Hessian is worth its price
 
@@ -37,7 +38,8 @@ def minimise(
 ) -> Fit:
     """With `prove` off, "converged" is only the solver's own estimate, which is cheaper."""
     shape = objective.rows.shape
-    is_tiny = (shape.n_rows + start.size) * start.size**2 <= _TINY_HESSIAN_COST
+    hessian_cost = (shape.n_rows + start.size) * start.size**2
+    is_tiny = hessian_cost <= _TINY_HESSIAN_COST and shape.n_rows <= _TINY_ROWS
     point = objective.at(start.astype(np.float64 if is_tiny else shape.dtype))
     run.record(point)
     if not is_tiny:

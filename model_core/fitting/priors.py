@@ -16,9 +16,9 @@ from model_core.features.shapes import Shapes
 
 _NEGLIGIBLE_GAIN = 2e-3  # as a share of the held-out log-loss …
 _NEARLY_SOLVED = 0.02  # … plus this
-_LEAST_GAIN = 2e-5  # likewise, of one feature: each costs time in every prediction
+_LEAST_GAIN = 1e-5  # likewise, of one feature: each costs time in every prediction
 # Features that overlap each promise the same gain. In all, this many times the loss at most.
-_MOST_PROMISED = 5
+_MOST_PROMISED = 15
 _SIZES = 10 ** np.arange(-1.5, 6, 0.25)  # a variance, over that of the noise in one feature's θ
 _BLUR = np.exp(-4 * np.log10(_SIZES / _SIZES[:, None]) ** 2)
 _BLUR /= _BLUR.sum(axis=0)

@@ -2,7 +2,8 @@
 
 The task, events and messages of ASGI cost more than scoring a row. So the short predictions that
 one turn of the event loop has read are answered at its end, with the same access check, function
-and metrics. Nothing waits for a timer. Longer bodies that hold only numbers come this way too.
+and metrics. Nothing waits for a timer. Longer bodies that hold only numbers come this way too,
+but not within a second of a short one: a thread is slower, and holds nobody up.
 """
 
 from collections import defaultdict
@@ -65,11 +66,15 @@ class Connection(Protocol):
     def _answer_alone(self, found: Prediction) -> None:
         started, services, fields = perf_counter(), self.services, self.fields
         upload, place = Upload(self.body, *kind_of_body(fields)), services.scheduler.on_loop
-        if len(upload.body) > LOOP_BYTES:
-            if not _is_only_numbers(found.route, upload, fields):
-                self.pass_on()
-                return
+        if len(upload.body) <= LOOP_BYTES:
+            services.scheduler.last_short = started
+        elif started > services.scheduler.last_short + 1 and _is_only_numbers(
+            found.route, upload, fields
+        ):
             place = services.scheduler.numbers_on_loop
+        else:
+            self.pass_on()
+            return
         call = Call(found.query, fields, found.parameters, services.settings.max_predict_bytes)
         try:
             reply = found.work(upload, call, place)
@@ -85,6 +90,7 @@ class Connection(Protocol):
         """Answers them all, or none and returns those that stand in the way."""
         started, services, fields = perf_counter(), self.services, self.fields
         call = Call(found.query, fields, found.parameters, services.settings.max_predict_bytes)
+        services.scheduler.last_short = started
         try:
             upload = Upload(together.join([each._row for each in group]), *kind_of_body(fields))
             joint = found.work(upload, call, services.scheduler.together)

@@ -93,10 +93,10 @@ class Scheduler:
         self.on_loop = Place(
             registry.loaded, settings.max_reply_values, LOOP_BYTES, LOOP_EFFORT, registry.unpromoted
         )
-        # Plain numbers hold the GIL while they are parsed, so a thread would only add its cost.
         self.numbers_on_loop = replace(
             self.on_loop, max_bytes=MEMORY_BYTES, max_effort=3 * LOOP_EFFORT
         )
+        self.last_short = 0.0  # when the quick path last had a short request
         self.together = replace(self.on_loop, max_bytes=MEMORY_BYTES, apart=True)
         self._at_store = replace(self.on_loop, load=registry.load)  # light, but it has to wait
         self._on_thread = replace(self._at_store, max_bytes=MEMORY_BYTES, max_effort=THREAD_EFFORT)

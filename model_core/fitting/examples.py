@@ -9,11 +9,12 @@ from model_core.features import Encoders
 from model_core.fitting import checks
 from model_core.fitting.census import Census
 from model_core.fitting.flattery import worst_flattery
-from model_core.fitting.plans import Plan, stricter_plans
+from model_core.fitting.plans import Plan
 from model_core.fitting.problem import Problem, WeightRange, fit_encoders, needs_float64
 from model_core.fitting.repeats import Repeats, are_frequencies
 from model_core.fitting.search import Fold
 from model_core.fitting.splits import MOST_HELD_OUT, N_FOLDS, Split
+from model_core.fitting.stricter import stricter_plans
 from model_core.loss.block import Block
 from model_core.options import Budget, TrainOptions, WeightKind
 from model_core.table import Dataset
@@ -75,7 +76,7 @@ class LocalExamples(Examples):
         self._is_settled = False
 
     def folds(self, encoders: Encoders, *, for_form: bool = False) -> list[Fold]:
-        self.settle_plan(encoders)
+        self.settle_plan(encoders, for_form)
         n_folds, n_wanted, n_threads = N_FOLDS, N_FOLDS, 1
         if self._is_large(encoders, for_form):
             n_folds = max(N_FOLDS, self.n_rows // MOST_HELD_OUT)
@@ -86,22 +87,20 @@ class LocalExamples(Examples):
     def problem(self, encoders: Encoders, l2: float) -> Problem:
         return self._problem(encoders, self.dataset.weights, l2, available_cores())
 
-    def settle_plan(self, encoders: Encoders) -> None:
+    def settle_plan(self, encoders: Encoders, for_form: bool) -> None:
         """Once, before any search: take a stricter plan if the random one flatters."""
         if self._is_settled:
             return
         self._is_settled, self.n_copies, dataset = True, self.repeats.n_copies, self.dataset
         if self.plan.kind == "random":
             self.plan = Plan(groups=self.repeats.originals, by_count=self.repeats.are_separate)
-        plans = (
-            list(stricter_plans(dataset, self.repeats.originals))
-            if self._options.split == "auto"
-            else []
-        )
-        # The inputs may single out the rows of an ignored id in ways that a linear fit cannot
-        # show, and keeping those rows together takes nothing from the model.
-        free = [p for p in plans if p.kind == "group" and p.column not in dataset.table.categories]
-        if found := worst_flattery(dataset, encoders, self.plan, plans, self._options.seed):
+        is_auto = self._options.split == "auto"
+        plans = stricter_plans(dataset, self.repeats.originals) if is_auto else []
+        # Keeping the rows of an id together takes nothing from a model that has no level for it.
+        levels = dataset.table.categories
+        free = [plan for plan in plans if plan.id_column and plan.id_column not in levels]
+        seed = self._options.seed
+        if found := worst_flattery(dataset, encoders, self.plan, plans, seed, may_bend=for_form):
             self.plan = found.plan
             self.notices.append(found.notice())
         elif free:

@@ -101,9 +101,12 @@ def _other_columns(table: Table) -> Iterator[NDArray[Any]]:
     yield from table.dates.values()
     if table.sparse is not None:
         yield table.sparse @ np.random.default_rng(0).random(table.sparse.shape[1])
-    for texts in table.texts.values():
-        firsts: dict[str, int] = {}
-        yield np.array([firsts.setdefault(text, row) for row, text in enumerate(texts)])
+    yield from map(first_equal_texts, table.texts.values())
+
+
+def first_equal_texts(texts: list[str]) -> Indices:
+    firsts: dict[str, int] = {}
+    return np.array([firsts.setdefault(text, row) for row, text in enumerate(texts)])
 
 
 def _mix(values: Matrix) -> NDArray[np.uint64]:

@@ -39,7 +39,7 @@ def validate(trial: Trial | None, examples: Examples) -> Validation:
         rows = np.concatenate([fold.split.held_rows for fold in trial.folds if fold.split])
         outcomes = _discount_groups(outcomes, plan.groups[rows])
     method = "holdout" if len(trial.folds) == 1 else f"{len(trial.folds)}-fold"
-    method += f", {plan.option}" if plan.column else ""
+    method += f", {plan.name}" if plan.columns else ""
     probabilities = _probabilities(trial)
     metrics = summarise(outcomes, [probabilities], dataset.classes, examples.class_shares, method)
     curve = metrics.precision_coverage

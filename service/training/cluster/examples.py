@@ -72,8 +72,8 @@ class ClusterExamples(Examples):
 
     def folds(self, encoders: Encoders, *, for_form: bool = False) -> list[Fold]:
         """One holdout. It shares the final fit's encoders, which have seen no label."""
-        self._sample.settle_plan(encoders)
-        if self._sample.plan.column or self.repeats.notices():
+        self._sample.settle_plan(encoders, for_form)
+        if self._sample.plan.columns or self.repeats.notices():
             # A partition deals its own rows, blind to groups, times and copies. The sample is not.
             self.plan, self.notices = self._sample.plan, self._sample.notices
             return self._sample.folds(encoders, for_form=for_form)

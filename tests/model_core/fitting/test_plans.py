@@ -1,9 +1,13 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from model_core.errors import InvalidData, TooLarge
+from model_core.evaluation import evaluate
 from model_core.fitting.plans import Plan
+from model_core.fitting.stricter import stricter_plans
 from model_core.options import Budget, TrainOptions
 from model_core.training import train
 from service.columns import ColumnOptions, read_training
@@ -136,3 +140,46 @@ def test_every_level_that_repeats_is_kept_or_the_model_is_refused():
     assert len(model.feature_names) == 12_001
     with pytest.raises(TooLarge, match="12,000 of the features come from column 'shop'"):
         train(shops, TrainOptions(), Budget(max_parameters=20_000))
+
+
+def visits(n_customers, n_visits, seed=0):
+    """Each customer has constant measurements, and a label that only the first says anything of."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(n_customers, 3)).round(2), columns=["a", "b", "c"])
+    frame["y"] = frame.a + 2 * rng.normal(size=n_customers) > 0
+    frame = frame.loc[frame.index.repeat(n_visits)]
+    return frame.assign(spend=rng.normal(size=len(frame)), till=rng.integers(3, size=len(frame)))
+
+
+def test_curves_and_pairs_do_not_learn_customers_by_their_measurements():
+    model, report = train(read(visits(200, 8)), TrainOptions())
+    fresh = evaluate(model, read(visits(3000, 1, seed=1)))[0]
+    assert re.fullmatch(r"5-fold, group:[abc]\+[abc]", report.metrics.method)
+    assert report.metrics.accuracy == pytest.approx(fresh.accuracy, abs=0.07)
+    assert fresh.log_loss < np.log(2)
+
+
+def test_a_text_that_comes_again_with_other_numbers_stays_in_one_fold():
+    frame = visits(100, 3)
+    frame["note"] = [f"please look into case k{n} for me today" for n in frame.index]
+    report = report_on(frame[["note", "spend", "y"]], types={"note": "text"})
+    assert (report.metrics.method, report.metrics.accuracy < 0.7) == ("5-fold, group:note", True)
+
+
+def test_a_formula_or_a_store_s_measurements_are_no_id():
+    frame = visits(200, 8)
+    assert not stricter_plans(read(frame.assign(b=frame.a * 1.2, c=frame.a**3)), None)
+    assert not stricter_plans(read(frame.assign(store=[f"s{n}" for n in frame.index])), None)
+
+
+def test_a_person_is_an_id_however_many_rows_they_have():
+    assert report_on(panel(60, 30, "Customer")).metrics.method == "5-fold, group:Customer"
+
+
+@pytest.mark.parametrize("as_number", [False, True])
+def test_a_curve_does_not_learn_when_the_bursts_were(as_number):
+    days = np.arange(3000) // 10
+    frame = dated(days, name="day").sort_index()
+    frame["y"] = (frame.x > 1.5) | (days // 10 % 2 == 0)
+    frame = frame.assign(day=days) if as_number else frame
+    assert train(read(frame), TrainOptions())[1].metrics.method == "holdout, time:day"

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from model_core.errors import quote, quote_some
 from model_core.table import Label
-from service.columns import Layout
+from service.columns import Layout, names
+from service.columns.cells import SCALES
 from service.columns.labels import meaning_of
 from service.formats.raw import name_key
 
@@ -22,7 +23,7 @@ class Interface:
                 f"It predicts {quote(ours.target)}, but live version {number} predicts "
                 f"{quote(theirs.target)}."
             )
-        if any(live._orders.get(width, names) != names for width, names in self._orders.items()):
+        if any(live._orders.get(width, order) != order for width, order in self._orders.items()):
             return (
                 f"It takes as many inputs as live version {number}, but under other names or in "
                 "another order, so callers who send rows by position would be silently misread."
@@ -56,6 +57,15 @@ class Interface:
                 f"It needs the input {quote_some(new, len(new))}, which callers of live version "
                 f"{number} need not send."
             )
+        numbers = [column.name for column in self.layout.columns if column.type == "number"]
+        for name, its in names.match(numbers, live.layout.names).items():
+            unit, their_unit = self.layout.units.get(name), live.layout.units.get(its)
+            # Callers may leave out any unit but a scale, so only a scale is a new demand.
+            if unit != their_unit and (their_unit or unit in SCALES):
+                return (
+                    f"It reads {quote(name)} {_in(unit)} and live version {number} "
+                    f"{_in(their_unit)}, so that version's callers would be refused or misread."
+                )
         if not live.layout.named and (width := max(live._orders)) not in self._orders:
             return f"It does not take rows of {width:,} values, as live version {number} does."
         return None
@@ -68,4 +78,8 @@ class Interface:
             len(layout.positions): layout.positions,
             sum(column.width for column in layout.columns): layout.names,
         }
-        return {width: names for width, names in orders.items() if names}
+        return {width: order for width, order in orders.items() if order}
+
+
+def _in(unit: str | None) -> str:
+    return f"in {quote(unit)}" if unit else "with no unit"

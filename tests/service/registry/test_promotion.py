@@ -99,6 +99,18 @@ def test_a_version_that_would_break_callers_is_held_back_by_name(registry, new, 
     assert (named or "") in report.reason
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "live"),
+    [("kg", "kg", True), ("", "kg", True), ("kg", "lb", False), ("%", "", False), ("", "%", False)],
+)
+def test_a_unit_that_callers_do_not_write_is_held_back(registry, before, after, live):
+    def trained(unit):
+        return train({"rows": [{"x": f"{x}{unit}", "y": x // 9} for x in range(18)]}, target="y")
+
+    registry.publish("m", trained(before))
+    assert registry.publish("m", trained(after)).live == live
+
+
 @pytest.mark.parametrize("width", [1, 3])
 def test_callers_who_have_only_positions_keep_their_width(registry, width):
     def matrix(width):

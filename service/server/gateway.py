@@ -83,6 +83,8 @@ class Gateway:
         return reply
 
     def _match_prediction(self, url: bytes) -> Prediction | None:
+        if len(url) >= 1 << 16:  # uvicorn refuses it, and can do so only as it is parsed
+            return None
         sent, _, query = url.partition(b"?")
         path = below(self._api.root_path, sent.decode("latin-1"))
         for route, work in self._predictions:

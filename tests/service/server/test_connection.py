@@ -78,6 +78,11 @@ def test_what_is_no_call_of_the_api_is_refused(wire, head):
     assert (status, json.loads(body)["code"], wire.file.read()) == (400, "invalid_http", b"")
 
 
+def test_an_address_that_is_just_too_long_is_refused(wire):
+    wire.send(request(f"/predict?model={'a' * 65_600}"))
+    assert wire.reply()[0] in (400, 431)  # by where the packets end
+
+
 def test_an_early_refusal_reaches_a_caller_that_sends_its_whole_body_first(wire):
     wire.send(request("/train?l2=wrong", bytes(20 << 20), connection="close"))
     assert (wire.reply()[0], wire.file.read()) == (422, b"")

@@ -60,22 +60,24 @@ def read_rows(
     try:
         return parse(data, version.layout, options, absent=options.absent, model=title(version))
     except InvalidData as error:
-        numbers = place.unpromoted(version.name)[:MOST_UNPROMOTED]
-        for number in (number for number in numbers if number != version.number):
-            with suppress(SoftmaxError):
-                parse(
-                    data,
-                    place.load(version.name, number).layout,
-                    options,
-                    absent=options.absent,
-                    model="",
-                )
-                error.message += (
-                    f" The data fits version {number}, which is stored but not live: "
-                    f"promote it, or send version={number}."
-                )
-                break
+        if number := _unpromoted_that_reads(data, version, options, place):
+            error.message += (
+                f" The data fits version {number}, which is stored but not live: "
+                f"promote it, or send version={number}."
+            )
         raise
+
+
+def _unpromoted_that_reads(
+    data: RawTable | RawMatrix, refuser: Version, options: RowOptions, place: Place
+) -> int | None:
+    for number in place.unpromoted(refuser.name)[:MOST_UNPROMOTED]:
+        if number != refuser.number:
+            with suppress(SoftmaxError):
+                layout = place.load(refuser.name, number).layout
+                parse(data, layout, options, absent=options.absent, model="")
+                return number
+    return None
 
 
 @dataclass(slots=True)

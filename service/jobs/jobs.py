@@ -91,8 +91,9 @@ class Jobs:
         """Refuse before the upload what `submit` would refuse after it."""
         self.require_memory(n_bytes)
         if not self._has_room(n_bytes):
-            holds = partial(self._records.look_up, model, idempotency_key or "", None)
-            if not (idempotency_key and isinstance(await asyncio.to_thread(holds), Job)):
+            key, look_up = idempotency_key, self._records.look_up
+            holder = await asyncio.to_thread(look_up, model, key, None) if key else None
+            if not isinstance(holder, Job):  # a retry needs no room
                 raise self._full()
 
     def require_memory(self, n_bytes: int, start: bytes = b"") -> None:
@@ -237,11 +238,9 @@ class Jobs:
             task.job, task.training = task.job.model_copy(update=update), True
             self._save(task)
         try:
-            compared = request.promote == "if_better"
-            live = self._registry.live_files(request.model) if compared else None
-            parent = (
-                self._registry.parent(request.model, request.extend) if request.extend else None
-            )
+            registry, name = self._registry, request.model
+            live = registry.live_files(name) if request.promote == "if_better" else None
+            parent = registry.parent(name, request.extend) if request.extend else None
             given = request, limits, live, parent, self._embedder
             with watch:
                 return self._trainer.call(pipeline.run, task.upload, *given, progress=show)
@@ -315,6 +314,5 @@ class Jobs:
 def _fingerprint(upload: Spool, request: TrainRequest) -> str:
     """What two requests share if they ask for the same version, however they wait for it."""
     options = request.model_dump(mode="json", exclude={"wait"}, exclude_defaults=True)
-    return hashlib.sha256(
-        json.dumps([upload.digest(), options], sort_keys=True).encode()
-    ).hexdigest()
+    whole = json.dumps([upload.digest(), options], sort_keys=True)
+    return hashlib.sha256(whole.encode()).hexdigest()

@@ -88,6 +88,7 @@ class SoftmaxClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_ = classes[[label in kept for label in labels]]
         self.n_iter_ = self.report_.fit.iterations
         self._schema = table.schema  # the lasso may leave the model with fewer columns
+        self._titles = list(getattr(X, "columns", ()))  # even if they are only numbers
         self.n_features_in_ = len(table.schema.columns) or self.report_.n_features
         self.__dict__.pop("feature_names_in_", None)
         if frame is not None:
@@ -171,6 +172,11 @@ class SoftmaxClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         schema = self.model_.schema
         if schema.named and (frame := frames.frame_of(X)) is not None:
             return frames.table_of(frame, schema)
+        if schema.named and len(self._schema.spans) < len(self._schema.columns):
+            message = "The model has columns that are not numbers, so X must be a data frame."
+            raise InvalidData(message, "named_rows_needed")
+        if hasattr(X, "iloc") and X.ndim == 2 and set(X.columns) == set(self._titles):
+            X = X[self._titles]
         X = _checked(X)
         if X.shape[1] != self.n_features_in_:
             raise InvalidData(

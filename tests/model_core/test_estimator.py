@@ -199,3 +199,18 @@ def test_the_service_needs_none_of_its_extra():
     script = "import sys, service.main, service.offline; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"sklearn", "narwhals", "pandas"}.isdisjoint(loaded)
+
+
+def test_numbered_columns_are_also_read_in_any_order():
+    frame = pd.DataFrame(X)[[3, 0, 1, 2]]
+    classifier = SoftmaxClassifier(l2=1).fit(frame, Y)
+    expected = classifier.predict_proba(frame.to_numpy())
+    assert_allclose(classifier.predict_proba(frame[[0, 1, 2, 3]]), expected)
+
+
+@pytest.mark.parametrize("rows", [FRAME.to_numpy(), FRAME.to_dict("records")])
+def test_a_model_of_a_mixed_frame_asks_for_a_frame(rows):
+    classifier = SoftmaxClassifier(l2=1, form="linear").fit(FRAME, SPECIES)
+    with pytest.raises(ValueError, match="data frame") as refusal:
+        classifier.predict(rows)
+    assert refusal.value.code == "named_rows_needed"

@@ -270,7 +270,8 @@ def _time_of_day(found: re.Match[str]) -> timedelta:
     hour, minute, second, hours, minutes = (
         int(part or 0) for part in found.group("hour", "minute", "second", "hours", "minutes")
     )
-    if hour > (12 if found["half"] else 23) or minute > 59 or second > 60:
+    last_hour = 12 if found["half"] else 23 if minute or second else 24  # 24:00 ends a day
+    if hour > last_hour or minute > 59 or second > 60:
         raise ValueError("no such time")
     if found["half"]:
         hour = hour % 12 + 12 * (found["half"] == "pm")

@@ -6,18 +6,20 @@ against them.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from model_core.arrays import Mask, Vector
+from model_core.arrays import Mask, Matrix, Vector
 from model_core.errors import InvalidData, quote
 from model_core.notices import Notice
 from service.columns import bulk
-from service.formats.raw import Cells, RawTable, take
+from service.formats.raw import Cells, RawTable, as_list, pack, take
 
 # A column's values under each choice that is left open, best first; under None if none matters.
 Readings: TypeAlias = dict[str | None, Vector]
@@ -95,6 +97,44 @@ class Notation:
                 choices[name] = first
                 decided |= set() if others else {first} & shown
         return Settled(settled, choices, decided.pop() if len(decided) == 1 else None)
+
+    def settle_at_once(
+        self,
+        table: RawTable,
+        names: list[str],
+        units: Mapping[str, str],
+        given: str | None,
+        expected: Expected,
+    ) -> Settled | None:
+        """The values that `settle` would give short columns, or None if it has to weigh them."""
+        columns = [table.columns[name] for name in names]
+        read = cache(partial(self._read_joined, columns, [units.get(name, "") for name in names]))
+        choices = [given] if given else sorted(self.choices, key=lambda c: c != expected.choice)
+        if not (choice := next((c for c in choices if not np.isinf(read(c)).any()), None)):
+            return None
+        is_certain = given or expected == (choice, True)
+        for other in () if is_certain else set(choices) - {choice}:
+            doubted = np.flatnonzero(in_doubt(read(choice), read(other)).any(axis=1))
+            is_ruled_out = np.delete(np.isinf(read(other)), doubted, axis=0).any()
+            if choice == expected.choice:
+                is_clear = is_ruled_out or not len(doubted)
+            else:
+                is_odd = any(self.is_odd(columns[at], choice) for at in doubted)
+                is_clear = is_ruled_out and not is_odd
+            if not is_clear:
+                return None
+        shown = (n for n in names if is_certain or bulk.matches(table.columns[n], self.matters))
+        return Settled(dict(zip(names, read(choice), strict=True)), dict.fromkeys(shown, choice))
+
+    def _read_joined(self, columns: list[Cells], units: list[str], choice: str) -> Matrix:
+        """(n_columns, n_rows). Columns of one unit are read end to end, as a long one."""
+        values, by_unit = np.empty((len(columns), len(columns[0]))), defaultdict(list)
+        for at, unit in enumerate(units):
+            by_unit[unit].append(at)
+        for unit, alike in by_unit.items():
+            joined = [cell for at in alike for cell in as_list(columns[at])]
+            values[alike] = self.read(pack(joined), choice, unit).reshape(len(alike), -1)
+        return values
 
     def _narrow(
         self, column: Cells, readings: Readings, shown: set[str | None], expected: Expected

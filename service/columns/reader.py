@@ -1,7 +1,7 @@
-"""Reading a raw table's columns as given types, and naming the cells that do not fit."""
+"""Reading a raw table's columns as given types."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -10,12 +10,11 @@ from types import NoneType
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from model_core.arrays import Indices, Mask, Matrix, Vector
+from model_core.arrays import Indices, Matrix, Vector
 from model_core.errors import InvalidData, quote
 from model_core.notices import MOST_NAMED_ROWS, Notice
-from model_core.table import Categories, Column, Table
+from model_core.table import Categories, Table
 from service.columns import bulk, cells, gaps, spellings, strays
 from service.columns.layout import Layout
 from service.columns.notation import (
@@ -26,9 +25,10 @@ from service.columns.notation import (
     Settled,
     refuse_half_converted,
 )
+from service.columns.refusals import Refusals
+from service.columns.vectors import read_vectors
 from service.formats import RawTable, ReadOptions
-from service.formats.limits import require_mostly_present
-from service.formats.raw import MANY_ROWS, as_list, cell_at, in_all, pack, without
+from service.formats.raw import MANY_ROWS, without
 
 _REGION = re.compile(r"(?!NO$)[A-Z]{2}|EMEA|APAC|APJ|LATAM|EUR|ROW")
 
@@ -59,7 +59,7 @@ class Reader:
                 case "text":
                     texts[name] = self._texts(name)
                 case "vector":
-                    vectors[name] = self._vectors(column)
+                    vectors[name] = read_vectors(self.table.columns[name], column, self._refusals)
         inputs = Table(schema, np.empty((n_rows, 0), np.float32), categories, texts=texts)
         shown, notices = {}, [*self.table.notices]
         if numbers:
@@ -86,27 +86,12 @@ class Reader:
             return Settled(
                 {n: notation.read(columns[n], usual, units.get(n, "")) for n in names}, {}
             )
-        if len(self.table) < MANY_ROWS and not self.options.piece:
-            # If all fits what is expected, weighing each column's evidence would change nothing.
-            choice, is_enough = notation.expect(self.table, names, usual, layout.delimiter)
-            if choice and is_enough and (values := self._at_once(notation, choice, names, units)):
-                return Settled(values, dict.fromkeys(names, choice))
+        if names and len(self.table) < MANY_ROWS and not self.options.piece:
+            given = getattr(self.options, notation.option)
+            expected = notation.expect(self.table, names, usual, layout.delimiter)
+            if settled := notation.settle_at_once(self.table, names, units, given, expected):
+                return settled
         return self._past_strays(notation, names, layout)
-
-    def _at_once(
-        self, notation: Notation, choice: str, names: list[str], units: dict[str, str]
-    ) -> dict[str, Vector] | None:
-        """Short columns, read end to end as one long one for each unit; None if a cell is wrong."""
-        values: dict[str, Vector] = dict.fromkeys(names, np.empty(0))  # in their order
-        by_unit = defaultdict(list)
-        for name in names:
-            by_unit[units.get(name, "")].append(name)
-        for unit, alike in by_unit.items():
-            joined = [cell for name in alike for cell in as_list(self.table.columns[name])]
-            if np.isinf(read := notation.read(pack(joined), choice, unit)).any():
-                return None
-            values.update(zip(alike, read.reshape(len(alike), -1), strict=True))
-        return values
 
     def _past_strays(self, notation: Notation, names: list[str], layout: Layout) -> Settled:
         """Training drops notes and totals. Here they keep their place, so that answers line up."""
@@ -193,7 +178,7 @@ class Reader:
         weights = self._by_evidence(NUMBERS, [name], layout).values[name]
         if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
             remedy = "Give each row a finite weight of 0 or more."
-            raise self.refusal(name, wrong, "a weight", remedy, "invalid_weight")
+            raise self._refusals.of_cells(name, wrong, "a weight", remedy, "invalid_weight")
         if not 0 < weights.max() < 1e100:
             state = "too large to add up" if weights.any() else "all 0"
             raise InvalidData(
@@ -202,19 +187,9 @@ class Reader:
             )
         return weights
 
-    def refusal(self, name: str, wrong: Mask, what: str, remedy: str, code: str) -> InvalidData:
-        rows, column = np.flatnonzero(wrong), self.table.columns[name]
-        places = [
-            f"Row {self.table.row_number(row)}, column {quote(name)}: "
-            + quote(cell_at(column, row))
-            for row in rows[:5].tolist()
-        ]
-        count = "" if self.options.piece else in_all(len(rows))  # other pieces may have more
-        message = f"{places[0]} is not {what}{count}. {remedy}"
-        if self.table.written and len(self.table) > 5 and not 1 < rows[0] < len(self.table) - 3:
-            option = "skip_rows" if rows[0] <= 1 else "skip_footer"
-            message += f" If the row is not data, set {option}." * (not self.options.piece)
-        return InvalidData(message, code, places, self.table.row_number(rows[0]))
+    @property
+    def _refusals(self) -> Refusals:
+        return Refusals(self.table, bool(self.options.piece), self.training)
 
     def _by_evidence(self, notation: Notation, names: list[str], layout: Layout) -> Settled:
         usual = getattr(self.options, notation.option) or getattr(layout, notation.option)
@@ -223,21 +198,14 @@ class Reader:
         return notation.settle(self.table, readings, expected)
 
     def _numbers(self, values: dict[str, Vector], layout: Layout) -> Matrix:
-        columns, units, names = self.table.columns, layout.units, list(values)
         for name in layout.gaps.keys() & values.keys():
             is_gap = gaps.among_numbers(values[name], layout.gaps[name])
             values[name] = np.where(is_gap, cells.GAP, values[name])
         matrix = _side_by_side(list(values.values()))
         if np.count_nonzero(wrong := np.isinf(matrix)):
             at = int(wrong.any(axis=0).argmax())
-            unit, row = units.get(names[at], ""), int(wrong[:, at].argmax())
-            remedy = self._remedy(names[at], _number_hint(cell_at(columns[names[at]], row), unit))
-            what = (
-                f"a number in {quote(unit)}"
-                if unit not in ("", cells.FRACTION)
-                else "a finite number"
-            )
-            raise self.refusal(names[at], wrong[:, at], what, remedy, "not_a_number")
+            name = list(values)[at]
+            raise self._refusals.of_numbers(name, wrong[:, at], layout.units.get(name, ""))
         return matrix
 
     def _finish_dates(self, inputs: Table, layout: Layout) -> None:
@@ -246,30 +214,13 @@ class Reader:
             if self.table.written:
                 refuse_half_converted(self.table, name)
             if np.count_nonzero(wrong := np.isinf(days)):
-                hint = "Write dates as 2024-01-31, with all of the year, or set date_order."
-                cell = cell_at(self.table.columns[name], int(wrong.argmax()))
-                if self.table.written and 10_000 < cells.read_number(cell) < 100_000:
-                    hint = "If it is a spreadsheet's serial number, format the column as dates."
-                elif not isinstance(cell, str):
-                    hint = 'Write dates as "2024-01-31"; pandas does so with date_format="iso".'
-                what = "a clear date"
-                if layout.units.get(name) == cells.CLOCK:
-                    what, hint = "a time of day", "Write times as 15:30."
-                raise self.refusal(name, wrong, what, self._remedy(name, hint), "not_a_date")
+                raise self._refusals.of_dates(name, wrong, layout.units.get(name, ""))
             ahead = bulk.offsets(self.table.columns[name]) if layout.local_times else None
             if ahead is not None:
                 inputs.offsets[name] = ahead
             if name in layout.gaps:
                 is_gap = gaps.among_dates(inputs.local_dates(name), layout.gaps[name])
                 inputs.dates[name] = np.where(is_gap, cells.GAP, days)
-
-    def _remedy(self, name: str, hint: str) -> str:
-        if not self.training:
-            return f"Correct the cell or leave it empty. {hint}".strip()
-        return (
-            f"Correct the cell, leave it empty, or set types={name[:60]}:category. If it means a "
-            f"missing value, name it in the option gaps. {hint}".strip()
-        )
 
     def _spelt(
         self, name: str, read: Callable[[Any], str | None]
@@ -284,7 +235,7 @@ class Reader:
             wrong = np.array([text is None for text in spelt])
             remedy = "Send a string, a finite number, a boolean or null."
             wrong = wrong if codes is None else wrong[codes]
-            raise self.refusal(name, wrong, "a single value", remedy, "not_a_value")
+            raise self._refusals.of_cells(name, wrong, "a single value", remedy, "not_a_value")
         return spelt, codes
 
     def _categories(self, name: str, layout: Layout) -> Categories:
@@ -300,44 +251,6 @@ class Reader:
         spelt, rows = self._spelt(name, cells.read_text)
         return spelt if rows is None else [spelt[row] for row in rows.tolist()]
 
-    def _vectors(self, column: Column) -> Matrix:
-        raw, width = self.table.columns[column.name], column.width
-        if isinstance(raw, pl.Series) and raw.dtype == pl.List:
-            given = raw.is_not_null().to_numpy()
-            wrong = (raw.list.len() != width).fill_null(False).to_numpy(writable=True)
-            full = raw.filter(given & ~wrong).list.to_array(width).to_numpy()
-        else:
-            raw = as_list(raw)
-            items = list(map(cells.read_vector, raw))
-            given = np.array([not cells.is_gap(cell) for cell in raw])
-            wrong = given & np.array([row is None or len(row) != width for row in items])
-            full = _stack([row for row in items if row and len(row) == width], width)
-        wrong[given & ~wrong] = np.isinf(full).any(axis=1)
-        if wrong.any():
-            what = f"an array of {width:,} finite numbers"
-            remedy = "Give every row the same number of values, or null."
-            if bulk.matches(raw, r"\.\.\."):
-                remedy = "Its '...' stands for values that were left out. Save array.tolist()."
-            raise self.refusal(column.name, wrong, what, remedy, "not_a_vector")
-        if len(full) == len(raw):
-            return full
-        require_mostly_present(len(raw) * width, full.size, "Leave out the rows with no vector.")
-        vectors = np.full((len(raw), width), cells.GAP, full.dtype)
-        vectors[given] = full
-        return vectors
-
-
-def _number_hint(cell: Any, unit: str) -> str:
-    given = cells.unit_of(cells.tidy(cell)) if isinstance(cell, str) else ""
-    if given != unit and given:
-        return (
-            f"The column's numbers are {f'in {quote(unit)}' if unit else 'written with no unit'}."
-        )
-    if given != unit and unit in cells.SCALES:
-        return f"Write {quote(unit)} after it, since a bare number could be on either scale."
-    has_mark = isinstance(cell, str) and re.search("[.,]", cell)
-    return "If the decimal mark is another, set decimal." if has_mark else ""
-
 
 def _side_by_side(columns: list[Vector], step: int = 4096) -> Matrix:
     if len(columns[0]) <= step:
@@ -345,11 +258,4 @@ def _side_by_side(columns: list[Vector], step: int = 4096) -> Matrix:
     matrix = np.empty((len(columns[0]), len(columns)))
     for start in range(0, len(matrix), step):  # a block at a time stays in the cache
         matrix[start : start + step] = _side_by_side([c[start : start + step] for c in columns])
-    return matrix
-
-
-def _stack(rows: list[list[Any]], width: int) -> Matrix:
-    matrix = np.empty((len(rows), width))
-    for at, row in enumerate(rows):
-        matrix[at] = row if set(map(type, row)) == {float} else list(map(cells.read_number, row))
     return matrix

@@ -31,9 +31,7 @@ class TrainingData:
     layout: Layout
     columns: list[dict[str, Any]]  # each one's name, type (or "ignored") and reason
     notices: list[Notice]
-    dropped_rows: (
-        int  # those with no label, totals, repeated headers, and incomplete ones if missing=drop
-    )
+    dropped_rows: int  # with no label, totals, repeated headers, and incomplete if missing=drop
     source: dict[str, Any]  # the format, and how it was read
     ids: Cells | None = None  # the column that the option id names, with no row dropped
 
@@ -158,47 +156,51 @@ def _read_table(
         layout.positions = list(findings)
     for name, finding in findings.items():
         if finding.surprising:
-            verdict = (
-                "was ignored" if finding.type == "ignored" else f"is read as type {finding.type}"
-            )
-            code = "ignored_column" if finding.type == "ignored" else "doubtful_type"
-            message, rows = f"Column {quote(name)} {verdict} ({finding.reason}).", finding.rows
-            notices.append(Notice(code, message, name, rows[:MOST_NAMED_ROWS], len(rows)))
+            notices.append(_surprise(name, finding))
         if finding.type == "category":
-            counts = reader.level_counts(name)
-            merged = spellings.merge(counts)
-            notices += spellings.report(name, merged)
-            common = (
-                level
-                for level, n in counts.items()
-                if level in merged and (n > 1 or len(counts) <= MAX_SPELLINGS)
-            )
-            changed = (new for old, new in merged.items() if old != new)
-            mergeable, exact = (
-                {*map(merged.__getitem__, common), *changed},
-                spellings.exact_codes(reader.distinct(name).cells),
-            )
-            levels = {merged.get(level, level) for level in counts}
+            layout.aliases[name] = _find_aliases(reader, name, options, notices)
             if reader.has_na_for_gaps(name):
-                levels.discard("NA")
-                exact["NA"] = ""
                 findings[name] = replace(finding, reason=f"{finding.reason}; 'NA' is a gap")
-            elif "NA" not in counts and counts.total() < len(reader.table):
-                exact["NA"] = ""  # as R would write this column's gaps
-            elif "NA" in counts and options.missing == "drop":
-                notices.append(
-                    Notice.of_column(
-                        "na_is_a_value",
-                        name,
-                        "'NA' is taken as a value, so its rows are kept. "
-                        "If it means a gap, leave those cells empty.",
-                    )
-                )
-            layout.aliases[name] = spellings.aliases(mergeable, levels) | exact
     inputs, shown = reader.read(layout)
     layout.decimal = options.decimal or shown.get("decimal")
     layout.date_order = options.date_order or shown.get("date_order")
     return inputs, layout, findings
+
+
+def _surprise(name: str, finding: Finding) -> Notice:
+    if finding.type == "ignored":
+        code, verdict = "ignored_column", "was ignored"
+    else:
+        code, verdict = "doubtful_type", f"is read as type {finding.type}"
+    message = f"Column {quote(name)} {verdict} ({finding.reason})."
+    return Notice(code, message, name, finding.rows[:MOST_NAMED_ROWS], len(finding.rows))
+
+
+def _find_aliases(
+    reader: Reader, name: str, options: ColumnOptions, notices: list[Notice]
+) -> dict[str, str]:
+    """The level, or "" for a gap, that each other spelling of a category means."""
+    counts = reader.level_counts(name)
+    merged = spellings.merge(counts)
+    notices += spellings.report(name, merged)
+    mergeable = {
+        new
+        for old, new in merged.items()
+        if old != new or counts[old] > 1 or len(counts) <= MAX_SPELLINGS
+    }
+    levels = {merged.get(level, level) for level in counts}
+    exact = spellings.exact_codes(reader.distinct(name).cells)
+    has_other_gaps = "NA" not in counts and counts.total() < len(reader.table)  # NA, to R
+    if has_other_gaps or reader.has_na_for_gaps(name):
+        levels.discard("NA")
+        exact["NA"] = ""
+    elif "NA" in counts and options.missing == "drop":
+        text = (
+            "'NA' is taken as a value, so its rows are kept. "
+            "If it means a gap, leave those cells empty."
+        )
+        notices.append(Notice.of_column("na_is_a_value", name, text))
+    return spellings.aliases(mergeable, levels) | exact
 
 
 def _find_types(

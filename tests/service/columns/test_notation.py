@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from model_core.errors import InvalidData
+from service.columns.notation import DATES, NUMBERS, Expected
+from service.formats import RawTable
 
 US = "amount,y\n100.5,lo\n800,lo\n2500,hi\n"
 GERMAN = "amount;y\n100,5;lo\n800;lo\n2500;hi\n"
@@ -72,3 +74,31 @@ def test_an_impossible_date_does_not_put_the_year_first(train):
 def test_a_year_of_either_century_is_refused(train):
     with pytest.raises(InvalidData, match="'3/25/55' is not a clear date"):
         train(column(["3/25/55", "5/20/85", "8/19/99"]))
+
+
+@pytest.mark.parametrize(
+    ("notation", "cells"),
+    [
+        (NUMBERS, ["7", "190", "", "1,5", "2,25", "1,234", "5,678", "3.400", "2.5", "1.234,5"]),
+        (
+            DATES,
+            ["2024-01-31", "", "01/02/2024", "25/02/2024", "02/25/2024", "01-02-03", "1.2.2024"],
+        ),
+    ],
+)
+def test_columns_read_at_once_get_the_values_that_weighing_each_gives(notation, cells):
+    random, n_settled = np.random.default_rng(0), 0
+    for _ in range(500):
+        columns = dict(zip("abc", random.choice(cells, (3, 2)).tolist(), strict=True))
+        table = RawTable(columns, written=True)
+        expected = Expected(random.choice([None, *notation.choices]), random.random() < 0.5)
+        if quick := notation.settle_at_once(table, list(columns), {}, None, expected):
+            readings = {name: notation.readings(column) for name, column in columns.items()}
+            np.testing.assert_equal(quick.values, notation.settle(table, readings, expected).values)
+            n_settled += 1
+    assert n_settled > 20
+
+
+def test_the_option_outweighs_what_a_short_file_shows(train, predict):
+    with pytest.raises(InvalidData, match="'1,5' is not a finite number"):
+        predict(train(US), "amount;k\n1,5;1\n", decimal=".")

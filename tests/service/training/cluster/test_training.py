@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from scipy.special import log_softmax
 
 from model_core.errors import SoftmaxError
+from model_core.evaluation import evaluate
 from model_core.fitting.problem import Problem
 from model_core.options import TrainOptions
 from model_core.solvers import solve
@@ -81,6 +82,23 @@ def test_the_default_fit_reaches_the_optimum_of_all_rows(workers, customers, wri
     assert report.metrics.log_loss < report.metrics.baseline_log_loss
     counts = customers["plan"].value_counts().sort("plan")["count"].to_numpy()
     assert version.model.class_shares.tolist() == (counts / 6000).tolist()
+
+
+@pytest.mark.parametrize("options", [{}, {"weight": "w", "class_weight": "balanced"}])
+def test_the_default_fit_finds_curves_and_pairs(workers, write, monkeypatch, options):
+    monkeypatch.setattr(sample, "_MOST_ROWS", 2000)
+    rng, n_rows = np.random.default_rng(0), 12_000
+    a, b, c = rng.normal(size=(3, n_rows))
+    plan = 2 * np.cos(2 * a) + 3 * b * c + rng.logistic(size=n_rows) > 0
+    frame = pl.DataFrame({"a": a, "b": b, "c": c, "w": rng.uniform(1, 3, n_rows), "plan": plan})
+    version = on_cluster(workers, write(frame[:8000]), features=["a", "b", "c"], **options)
+    assert (version.report.fit.form, version.report.n_rows) == ("pairs", 8000)
+    assert {"a", "b × c"} <= {f.group for f in version.model.encoders.dense[-1].features}
+    fresh = evaluate(version.model, dataset_of(frame[8000:], version))[0]
+    assert fresh.log_loss == pytest.approx(version.report.metrics.log_loss, abs=0.05)
+    assert fresh.log_loss < 0.45
+    if not options:
+        assert_optimal(version, frame[:8000])
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(workers, customers, write, small_sample):

@@ -1,4 +1,4 @@
-"""Default training on a loopback Dask cluster, against the same rows in one process.
+"""Linear training on a loopback Dask cluster, against the same rows in one process.
 
 python -m benchmarks.cluster --rows 1000000 10000000
 """
@@ -28,7 +28,7 @@ from service.training.request import TrainRequest
 N_NUMBERS, N_LEVELS, N_CLASSES = 12, 8, 5
 ROWS_PER_FILE = 250_000
 N_READING_ROUNDS = 4  # footers, sample, class totals, encoding
-REQUEST = TrainRequest(target="y")
+REQUEST = TrainRequest(target="y", form="linear")
 
 
 def write_files(folder, n_rows):

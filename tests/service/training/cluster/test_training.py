@@ -157,7 +157,8 @@ def test_the_search_never_fits_the_rows_that_judge_it(workers, write):
         ({"form": "linear"}, "5-fold, group:user_id"),
         ({"form": "linear", "split": "group:user_id"}, "5-fold, group:user_id"),
         ({"form": "auto", "class_weight": {"2": 0}}, "5-fold, group:user_id"),
-        ({"form": "linear", "ignore": ["user_id", "spend"]}, "5-fold, group:user_id"),
+        ({"form": "linear", "ignore": ["user_id"]}, "5-fold, group:user_id"),
+        ({"form": "linear", "ignore": ["user_id", "spend"]}, "5-fold"),  # which leaves copies
         ({"form": "linear", "features": ["x"], "split": "random"}, "5-fold"),
     ],
 )

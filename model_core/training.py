@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from model_core.arrays import Matrix
 from model_core.cores import single_threaded_blas
 from model_core.errors import quote_some
+from model_core.features import Encoders
 from model_core.features.embedding import Embedder
 from model_core.fitting import checks
 from model_core.fitting.choice import Choice, choose
 from model_core.fitting.embeddings import embed_texts
-from model_core.fitting.estimation import estimate
+from model_core.fitting.estimation import Estimate, estimate
 from model_core.fitting.examples import Examples, LocalExamples
-from model_core.fitting.problem import fit_encoders
+from model_core.fitting.problem import Problem, fit_encoders
 from model_core.fitting.selection import drop_unused, narrow
 from model_core.fitting.validation import Validation, summaries_of, validate
 from model_core.judging.sentinels import sentinel_notices
@@ -66,26 +68,12 @@ def train_on(
         checks.check_size(dataset, encoders, budget)
         embeddings = embed_texts(dataset, encoders, embedder, options, budget, progress)
         choice = choose(examples, encoders, embeddings, options, budget, progress)
-        encoders, l2, trial = choice.encoders, choice.l2, choice.trial
+        trial = choice.trial
         judged = validate(trial, choice.examples) if options.validate else Validation()
-        first = (trial.thetas[0], trial.folds[0].training.encoders) if trial else None
+        head_start = (trial.thetas[0], trial.folds[0].training.encoders) if trial else None
         # The folds' rows would stay in memory beside all the rows.
         choice, trial = replace(choice, trial=None), None
-        problem = examples.problem(encoders, l2)
-        # A caller who picks the solver or counts its iterations expects them to do all the work.
-        is_warm = options.solver == "auto" and options.max_iter is None
-        start = problem.carry_over(*first) if first and is_warm else None
-        if choice.n_columns:
-            problem, start = narrow(problem, choice.n_columns, examples), None
-        final = estimate(
-            problem,
-            l2,
-            choice.l1,
-            replace(options, weight_kind=examples.weight_kind),
-            dataset.classes,
-            start,
-            lambda iteration, value: progress(Progress("fitting", iteration, problem.unit * value)),
-        )
+        problem, final = _fit_all_rows(examples, choice, head_start, options, progress)
         theta = final.fit.theta
         if options.l1 or options.max_columns:
             examples, problem, theta = drop_unused(examples, problem, theta, options)
@@ -105,13 +93,15 @@ def train_on(
     )
     for embedding in embeddings:
         embedding.known.clear()
-    notices = list(dict.fromkeys(examples.notices + choice.examples.notices))
     constants = encoders.constant_columns()
-    if constants:
-        message = f"Column {quote_some(constants, len(constants))} is constant, and has no effect."
-        notices.append(Notice("constant_column", message, constants[0]))
-    notices += sentinel_notices(examples.dataset.table, encoders)
-    notices += final.notices + _fit_notices(final.fit) + judged.notices
+    notices = [
+        *dict.fromkeys(examples.notices + choice.examples.notices),
+        *_constant_notices(constants),
+        *sentinel_notices(examples.dataset.table, encoders),
+        *final.notices,
+        *_fit_notices(final.fit),
+        *judged.notices,
+    ]
     return model, Report(
         classes=dataset.classes,
         n_rows=examples.n_rows,
@@ -128,6 +118,28 @@ def train_on(
         constant_columns=constants,
         notices=notices,
     )
+
+
+def _fit_all_rows(
+    examples: Examples,
+    choice: Choice,
+    head_start: tuple[Matrix, Encoders] | None,
+    options: TrainOptions,
+    progress: Callable[[Progress], None],
+) -> tuple[Problem, Estimate]:
+    """`head_start` is a fold's θ, and the encoders that it was fitted with."""
+    problem, start = examples.problem(choice.encoders, choice.l2), None
+    if choice.n_columns:
+        problem = narrow(problem, choice.n_columns, examples)
+    # A caller who picks the solver or counts its iterations expects them to do all the work.
+    elif head_start and options.solver == "auto" and options.max_iter is None:
+        start = problem.carry_over(*head_start)
+
+    def show(iteration: int, value: float) -> None:
+        progress(Progress("fitting", iteration, problem.unit * value))
+
+    options, classes = replace(options, weight_kind=examples.weight_kind), examples.dataset.classes
+    return problem, estimate(problem, choice.l2, choice.l1, options, classes, start, show)
 
 
 def _fit_report(
@@ -147,6 +159,13 @@ def _fit_report(
         seconds,
         curve,
     )
+
+
+def _constant_notices(columns: list[str]) -> list[Notice]:
+    if not columns:
+        return []
+    message = f"Column {quote_some(columns, len(columns))} is constant, and has no effect."
+    return [Notice("constant_column", message, columns[0])]
 
 
 def _fit_notices(fit: Fit) -> list[Notice]:

@@ -12,7 +12,7 @@ from model_core.features.shapes import Shapes
 from model_core.features.sources import Source, sources_of
 from model_core.fitting.examples import Examples
 from model_core.fitting.priors import Prior, Residuals
-from model_core.fitting.search import Fold, Trial
+from model_core.fitting.trials import Fold, Trial
 from model_core.loss.block import Block
 from model_core.options import Form
 

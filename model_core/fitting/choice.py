@@ -11,8 +11,9 @@ from model_core.features.embedding import EmbeddingEncoder
 from model_core.fitting.examples import Examples
 from model_core.fitting.forms import Forms, room_for_features
 from model_core.fitting.path import Path
-from model_core.fitting.search import Fold, Search, Trial, is_clear_gain
+from model_core.fitting.search import Search
 from model_core.fitting.selection import narrow_folds
+from model_core.fitting.trials import Fold, Trial, is_clear_gain
 from model_core.options import Budget, Form, TrainOptions
 from model_core.reports import EmbeddingStep, FormStep, PathPoint, Progress, SearchPoint
 

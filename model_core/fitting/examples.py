@@ -12,9 +12,9 @@ from model_core.fitting.flattery import worst_flattery
 from model_core.fitting.plans import Plan
 from model_core.fitting.problem import Problem, WeightRange, fit_encoders, needs_float64
 from model_core.fitting.repeats import Repeats, are_frequencies
-from model_core.fitting.search import Fold
 from model_core.fitting.splits import MOST_HELD_OUT, N_FOLDS, Split
 from model_core.fitting.stricter import stricter_plans
+from model_core.fitting.trials import Fold
 from model_core.loss.block import Block
 from model_core.options import Budget, TrainOptions, WeightKind
 from model_core.table import Dataset

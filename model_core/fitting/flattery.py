@@ -12,8 +12,8 @@ from model_core.errors import quote
 from model_core.features import Encoders
 from model_core.fitting.plans import Plan
 from model_core.fitting.problem import Problem
-from model_core.fitting.search import Fold
 from model_core.fitting.splits import N_FOLDS, Split
+from model_core.fitting.trials import Fold
 from model_core.judging.metrics import Outcomes, effective_rows
 from model_core.loss.block import Block
 from model_core.loss.rows import LocalRows

@@ -17,7 +17,8 @@ from model_core.features.sources import sources_of
 from model_core.fitting.candidates import Candidates
 from model_core.fitting.examples import Examples
 from model_core.fitting.priors import Prior
-from model_core.fitting.search import Fold, Search, Trial, is_clear_gain
+from model_core.fitting.search import Search
+from model_core.fitting.trials import Fold, Trial, is_clear_gain
 from model_core.options import Budget, Form
 from model_core.reports import FormStep, SearchPoint
 

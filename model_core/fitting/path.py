@@ -7,7 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from model_core.arrays import Matrix, Vector
-from model_core.fitting.search import Fold, Trial, each_fold, log_loss_of
+from model_core.fitting.trials import (
+    PRICE_OF_BOLDNESS,
+    WORTHWHILE,
+    Fold,
+    Trial,
+    each_fold,
+    log_loss_of,
+)
 from model_core.judging.metrics import Outcomes
 from model_core.loss.penalty import row_lengths
 from model_core.reports import PathPoint, Progress
@@ -16,8 +23,7 @@ from model_core.solvers import solve_roughly
 _STEP = 10**-0.25  # from one l1 to the next
 _MOST_STEPS = 32
 _PATIENCE = 2  # steps that are not worthwhile, in a row
-_WORTHWHILE, _CLEARLY_WORSE = 1e-3, 1e-2  # of the log-loss
-_PRICE_OF_BOLDNESS = 2.0  # in log-likelihood, for each tenfold cut in l1, as in the search for λ
+_CLEARLY_WORSE = 1e-2  # as a share of the log-loss
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Path:
         fits = each_fold(fit, folds, starts or [None] * len(folds))
         outcomes, thetas = Outcomes.join([fit[1] for fit in fits]), [fit[0] for fit in fits]
         log_loss = log_loss_of(outcomes, class_weights)
-        price = _PRICE_OF_BOLDNESS * math.log10(l1) / float(outcomes.evidence.sum())
+        price = PRICE_OF_BOLDNESS * math.log10(l1) / float(outcomes.evidence.sum())
         first = int(folds[0].training.encoders.intercept)
         n_features = np.mean([np.count_nonzero(row_lengths(theta[first:])) for theta in thetas])
         trial = Trial(l2, log_loss, log_loss - price, outcomes, thetas, folds)
@@ -72,7 +78,7 @@ class Path:
             last = visit(last.l1 * _STEP, last)
             # A weak signal gains little at first, and that says nothing of later.
             gained = points[0].log_loss - last.trial.log_loss
-            enough = min(_WORTHWHILE * last.trial.log_loss, max(gained, 0) / 100)
+            enough = min(WORTHWHILE * last.trial.log_loss, max(gained, 0) / 100)
             n_idle = 0 if last.trial.cost < best.trial.cost - enough else n_idle + 1
             if last.trial.cost - best.trial.cost > _CLEARLY_WORSE * best.trial.log_loss:
                 break

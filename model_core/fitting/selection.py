@@ -10,7 +10,7 @@ from model_core.arrays import Mask, Matrix, Vector
 from model_core.features.encoder import factors_of
 from model_core.fitting.examples import Examples
 from model_core.fitting.problem import Problem, fit_encoders
-from model_core.fitting.search import Fold, each_fold, log_loss_of
+from model_core.fitting.trials import Fold, each_fold, log_loss_of
 from model_core.judging.metrics import Outcomes
 from model_core.options import TrainOptions
 from model_core.solvers import solve_roughly

@@ -8,7 +8,7 @@ from model_core.arrays import Indices, Matrix
 from model_core.errors import quote_some
 from model_core.fitting.examples import Examples
 from model_core.fitting.problem import Problem
-from model_core.fitting.search import Trial
+from model_core.fitting.trials import Trial
 from model_core.judging.abstaining import class_bounds
 from model_core.judging.leaks import leak_notices
 from model_core.judging.metrics import Outcomes, evidence_of, summarise
@@ -34,10 +34,10 @@ def validate(trial: Trial | None, examples: Examples) -> Validation:
     if trial is None:
         message = "No class has two rows that could be parted, so nothing could be validated."
         return Validation(notices=[Notice("not_validated", message)])
-    outcomes = trial.outcomes
+    outcomes, groups = trial.outcomes, None
     if plan.kind == "group" and plan.groups is not None:
-        rows = np.concatenate([fold.split.held_rows for fold in trial.folds if fold.split])
-        outcomes = _discount_groups(outcomes, plan.groups[rows])
+        groups = plan.groups[np.concatenate([f.split.held_rows for f in trial.folds if f.split])]
+        outcomes = _discount_groups(outcomes, groups)
     method = "holdout" if len(trial.folds) == 1 else f"{len(trial.folds)}-fold"
     method += f", {plan.name}" if plan.columns else ""
     probabilities = _probabilities(trial)
@@ -51,7 +51,7 @@ def validate(trial: Trial | None, examples: Examples) -> Validation:
         outcomes.evidence,
         len(dataset.classes),
     )
-    some = draw(trial.outcomes.evidence)
+    some = draw(trial.outcomes.evidence, groups)
     answers = Answers.of(outcomes.predicted[some], outcomes.confidence[some], len(dataset.classes))
     notices = _notices(metrics) + leak_notices(dataset)
     return Validation(metrics, curve, bounds, _suspects(trial, dataset), answers, notices)
@@ -61,13 +61,11 @@ def summaries_of(
     examples: Examples, judged: Validation, problem: Problem, theta: Matrix
 ) -> Summaries:
     """`theta` is the final fit of `problem`."""
-    table, trained_on = examples.dataset.table, None
+    table, plan, trained_on = examples.dataset.table, examples.plan, None
     # One fit with nothing held out is not made to search for copies, unless texts need it.
     is_known = judged.metrics or table.texts
-    rows = draw(
-        examples.repeats.evidence if is_known else evidence_of(examples.dataset.weights),
-        table.schema.n_numbers,
-    )
+    evidence = examples.repeats.evidence if is_known else evidence_of(examples.dataset.weights)
+    rows = draw(evidence, plan.groups if plan.kind == "group" else None, table.schema.n_numbers)
     if problem.block is not None:
         block = problem.block.take(rows)
         scores = block.probabilities(theta.astype(block.design.dense.dtype))

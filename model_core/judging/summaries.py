@@ -13,6 +13,7 @@ from model_core.features.grams import UNSPACED
 from model_core.table import Categories, Table
 
 _SAMPLE_ROWS = 2000, 5000
+_FEWEST_OF_GROUPS = 100  # rows; fewer could show no drift at all
 _SAMPLE_VALUES = 2**18
 _QUANTILES = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
 _CONFIDENCES = np.linspace(0.05, 0.95, 19)[:, None]
@@ -114,8 +115,16 @@ class Summaries:
         )
 
 
-def draw(evidence: Vector, n_numbers: int = 0) -> Indices:
-    """A bounded sample in which each row counts once. Few rows of equal weight are all taken."""
+def draw(evidence: Vector, groups: Indices | None = None, n_numbers: int = 0) -> Indices:
+    """A bounded sample in which each row counts once. Few rows of equal weight are all taken.
+
+    The rows of a group may be as alike as copies, so the sample has about one of each.
+    """
+    if groups is not None:
+        order, totals = np.argsort(groups, kind="stable"), np.bincount(groups, evidence)
+        n_groups = max(totals.sum() ** 2 / (totals @ totals), _FEWEST_OF_GROUPS)
+        scale = min(n_groups / totals.sum(), 1)
+        return order[draw(scale * evidence[order], None, n_numbers)]
     ends = np.cumsum(evidence)
     most = np.clip(_SAMPLE_VALUES // max(n_numbers, 1), *_SAMPLE_ROWS)
     size = max(round(min(float(ends[-1]), most)), 1)

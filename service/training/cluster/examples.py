@@ -13,8 +13,8 @@ from model_core.features import Encoders
 from model_core.fitting.checks import with_weight
 from model_core.fitting.examples import Examples, LocalExamples
 from model_core.fitting.problem import Problem, WeightRange, needs_float64
-from model_core.fitting.search import Fold
 from model_core.fitting.splits import MOST_HELD_OUT
+from model_core.fitting.trials import Fold
 from model_core.judging.metrics import effective_rows
 from model_core.loss.block import Block
 from model_core.loss.rows import Terms

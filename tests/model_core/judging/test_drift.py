@@ -98,3 +98,19 @@ def test_the_summaries_do_not_grow_with_the_rows():
     X = np.random.default_rng(0).normal(size=(20_000, 3))
     models = (fit(X[:n], X[:n, 0] > 0, l2=1)[0] for n in (100, 20_000))
     assert len({model.summaries.cuts.size + model.summaries.counts.size for model in models}) == 1
+
+
+def test_many_rows_of_few_customers_do_not_make_new_customers_drift():
+    def customers(n_customers, n_visits, seed):
+        rng = np.random.default_rng(seed)
+        ids = rng.permutation(np.arange(n_customers).repeat(n_visits))
+        traits = rng.normal(size=(5, n_customers))[:, ids]
+        return dataset_of(
+            traits[0] + rng.logistic(size=len(ids)) > 0,
+            customer=("category", [f"{seed}-{number}" for number in ids]),
+            spend=("number", rng.normal(size=len(ids))),
+            **{f"trait{at}": ("number", values) for at, values in enumerate(traits)},
+        )
+
+    model, _ = train(customers(80, 25, 0), TrainOptions(form="linear", split="group:customer"))
+    assert not check(model, customers(2000, 1, 1).table).drifted

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from model_core.errors import InvalidData, quote_some
 from model_core.notices import Notice
-from service.columns import Layout, TrainingData, names, read_training
+from service.columns import Layout, TrainingData, bulk, names, read_training
 from service.columns.joining import join
 from service.formats import RawMatrix, RawTable, ReadOptions
 from service.formats.archive import unpack_rows
@@ -31,15 +31,16 @@ def extend(parent: Parent, new: RawTable | RawMatrix, asked: TrainRequest) -> Ex
 
     # Such a column would tell the model only which rows are the new ones.
     named = [*request.ignore, *request.types, *(request.features or ())]
-    settled = names.match(named, joined.one_sided).values()
-    if left_out := [name for name in joined.one_sided if name not in settled]:
+    if left_out := _without(joined.one_sided, named):
         request = request.model_copy(update={"ignore": [*request.ignore, *left_out]})
 
     kept = {c.name: c.type for c in layout.columns} if isinstance(stored, RawTable) else {}
+    ids = _without(_ignored_though_varied(parent, stored), named)
     reading: dict[str, Any] = {
         "decimal": None,
         "date_order": None,
         "skip_rows": 0,
+        "ignore": [*request.ignore, *ids],
         "types": kept | request.types,
     }
     options = request.model_copy(update=reading | joined.notation)
@@ -53,7 +54,8 @@ def extend(parent: Parent, new: RawTable | RawMatrix, asked: TrainRequest) -> Ex
         raise InvalidData(message, error.code, error.details) from None
 
     as_before = {"reason": f"as in version {parent.number}"}
-    columns = [column | as_before if column["name"] in kept else column for column in data.columns]
+    same = {*kept, *ids}
+    columns = [column | as_before if column["name"] in same else column for column in data.columns]
     notices, known = data.notices, {column.name for column in parent.report.columns}
     if unknown := [name for name in left_out if name not in known]:
         message = (
@@ -81,6 +83,14 @@ def _inheriting(options: dict[str, Any], asked: TrainRequest) -> TrainRequest:
     for name in inherited.keys() & {"types", "gaps"}:
         merged[name] = inherited[name] | merged[name]
     return TrainRequest.model_validate(merged)
+
+
+def _ignored_though_varied(parent: Parent, stored: RawTable | RawMatrix) -> list[str]:
+    """Ids, above all. Once the new rows count from 1 again, they would pass for inputs."""
+    if isinstance(stored, RawMatrix):
+        return []
+    unread = {column.name for column in parent.report.columns} - {*parent.rows.layout.names}
+    return [name for name in unread if len(set(map(str, bulk.sample(stored.columns[name])))) > 1]
 
 
 def _without(columns: list[str], others: list[str]) -> list[str]:

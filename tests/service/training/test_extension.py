@@ -242,3 +242,9 @@ def test_new_rows_are_read_in_the_code_page_of_the_stored_ones():
     old_file, new_file = (csv(part).decode().encode("cp1250") for part in (old, new))
     extended = train(new_file, train(old_file, id="key", encoding="cp1250"))
     assert_same_model(extended, train(pd.concat([old, new]), id="key"))
+
+
+def test_a_column_that_numbered_the_rows_is_no_input_once_its_numbers_repeat():
+    parts = [tickets(40, start, line=range(40)).drop(columns="key") for start in (0, 40, 80)]
+    extended = train(parts[2], train(parts[1], train(parts[0])))
+    assert_same_model(extended, train(pd.concat(parts), ignore="line"))

@@ -24,7 +24,7 @@ def test_copies_of_a_text_do_not_give_its_label_away():
     _, report = train(rows, TrainOptions())
     assert report.metrics.accuracy < 0.65
     assert (report.repeated_rows, "repeated_rows" in codes(report)) == (160, True)
-    _, vouched = train(rows, TrainOptions(weight_kind="count"))
+    _, vouched = train(rows, TrainOptions(weight_kind="count", split="random"))
     assert (vouched.metrics.accuracy > 0.9, vouched.repeated_rows) == (True, 0)
 
 

@@ -33,8 +33,10 @@ def load(models_dir: str | PathLike[str], name: str, version: int | None = None)
 
 
 def read_version(models_dir: str, name: str, number: int | None) -> Version:
-    if "://" not in models_dir and not Path(models_dir).is_dir():
-        raise NotFound(f"There is no folder {quote(models_dir, 200)}.", "model_not_found")
+    if "://" not in models_dir:
+        models_dir = str(Path(models_dir).expanduser())
+        if not Path(models_dir).is_dir():
+            raise NotFound(f"There is no folder {quote(models_dir, 200)}.", "model_not_found")
     try:
         settings = Settings(models_dir=models_dir)
     except ValidationError as error:

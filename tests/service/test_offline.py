@@ -83,3 +83,8 @@ def test_the_command_writes_what_it_does_with_a_server(server, penguins, file, o
     assert offline == run("--url", server.url)
     assert offline[0] == 0
     assert run("--models-dir", str(server.models_dir), "--version", "99")[0] == 1
+
+
+def test_a_folder_may_be_named_from_the_home_folder(server, penguins, monkeypatch):
+    monkeypatch.setenv("HOME", str(server.models_dir.parent))
+    assert load(f"~/{server.models_dir.name}", penguins).name == penguins

@@ -14,8 +14,8 @@ from service.api import examples
 from service.api.parameters import LayoutOptions, PredictOptions, ProbabilityOptions, RowOptions
 from service.api.schemas import Predictions, Probabilities, VersionLayout
 from service.api.scoring import Kept, every_class, read_request, score
-from service.columns.kept import as_csv_column, as_json, kept_cells
-from service.formats import MatrixData, RawMatrix, RawTable, RowsData, Upload, write_csv
+from service.columns.kept import as_json, csv_beside, kept_cells
+from service.formats import MatrixData, RawMatrix, RawTable, RowsData, Upload
 from service.formats.raw import Cells
 from service.registry import Version
 from service.server.exchange import JSON, Reply
@@ -129,8 +129,7 @@ def predict_proba(upload: Upload, call: Call, place: Place) -> Reply:
     elif k:
         reply = file_reply(version, _csv(own, {}, _top(scores.kept, classes)), CSV, notices)
     else:
-        header = [*own, *map(label_text, classes)]
-        body = write_csv(header, [*map(as_csv_column, own.values()), *probabilities.T])
+        body = csv_beside(own, list(map(label_text, classes)), list(probabilities.T))
         reply = file_reply(version, body, CSV, notices)
     reply.tally = scores.tally(classes)
     return reply
@@ -197,7 +196,7 @@ def _csv(own: dict[str, Cells], columns: dict[str, Any], top: dict[str, Any]) ->
     for rank, labels in enumerate(zip(*top.get("top_classes", ()), strict=True)):
         columns[f"class_{rank + 1}"] = labels
         columns[f"probability_{rank + 1}"] = top["top_probabilities"][:, rank]
-    return write_csv([*own, *columns], [*map(as_csv_column, own.values()), *columns.values()])
+    return csv_beside(own, list(columns), list(columns.values()))
 
 
 def _not_for_npy() -> InvalidData:

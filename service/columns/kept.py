@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from model_core.table import Schema
 from service.columns import labelled, names
-from service.formats import RawMatrix, RawTable
+from service.formats import RawMatrix, RawTable, write_csv
 from service.formats.raw import Cells, as_list, spelt
 
 
@@ -34,7 +34,18 @@ def as_json(kept: dict[str, Cells]) -> orjson.Fragment:
     return orjson.Fragment(_json({name: as_list(cells) for name, cells in kept.items()}))
 
 
-def as_csv_column(cells: Cells) -> pl.Series:
+def csv_beside(kept: dict[str, Cells], header: list[str], answers: list[Any]) -> bytes:
+    """A file that was scored before has the answers' names too, and readers take the first."""
+    titles, ours = list[str](), set(header)
+    for name in kept:
+        title = name
+        while title in ours or (title != name and (title in kept or title in titles)):
+            title = f"kept_{title}"
+        titles.append(title)
+    return write_csv(titles + header, [*map(_csv_column, kept.values()), *answers])
+
+
+def _csv_column(cells: Cells) -> pl.Series:
     if isinstance(cells, list) or cells.dtype.is_nested():
         return pl.Series(list(map(_text, as_list(cells))), dtype=pl.String)
     return cells.replace("", None) if cells.dtype == pl.String else spelt(cells)

@@ -76,3 +76,11 @@ def test_what_cannot_be_kept_is_refused(client, model):
         refusal(post(client, "/predict", rows, npy, model=model, keep="x"), 422)["code"]
         == "invalid_option"
     )
+
+
+@pytest.mark.parametrize(("route", "ours"), [("/predict", "prediction"), ("/predict_proba", "a")])
+def test_a_file_that_was_scored_before_gets_no_name_twice(client, model, route, ours):
+    body = f"x,{ours},kept_{ours}\n1,old,older\n".encode()
+    header, row = table(post(client, route, body, CSV, model=model, keep="*"))
+    assert header[:4] == ["x", f"kept_kept_{ours}", f"kept_{ours}", ours]
+    assert row[:3] == ["1", "old", "older"]

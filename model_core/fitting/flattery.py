@@ -87,9 +87,9 @@ def _flattery(
     # Encoders see no label, so one set serves every fold.
     encoders = Encoders.fit(sample.table, sample.weights)
     block = Block(encoders.design(sample.table), sample.targets, sample.weights)
-    l2, strict = float(np.median(block.row_norms)) / 10, strict.take(rows)
+    l2, sampled = float(np.median(block.row_norms)) / 10, strict.take(rows)
     if may_bend:
-        block = _with_memory(block, strict, l2)
+        block = _with_memory(block, sampled, l2)
 
     def outcomes(split: Split) -> Outcomes:
         training, held = block.take(split.training_rows), block.take(split.held_rows)
@@ -99,7 +99,7 @@ def _flattery(
     n_wanted = min(N_FOLDS, -(-N_FOLDS * _JUDGED_ROWS // len(sample)))
     if affordable < len(sample) / 2:
         n_wanted = 2 if strict.kind == "group" else 1
-    plans = replace(random.take(rows), by_count=False), strict
+    plans = replace(random.take(rows), by_count=False), sampled
     all_splits = [plan.splits(sample, N_FOLDS, n_wanted, seed) for plan in plans]
     if not all(all_splits):
         return None

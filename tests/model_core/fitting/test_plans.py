@@ -183,3 +183,8 @@ def test_a_curve_does_not_learn_when_the_bursts_were(as_number):
     frame["y"] = (frame.x > 1.5) | (days // 10 % 2 == 0)
     frame = frame.assign(day=days) if as_number else frame
     assert train(read(frame), TrainOptions())[1].metrics.method == "holdout, time:day"
+
+
+def test_what_a_sample_shows_is_applied_to_all_the_rows():
+    metrics = report_on(dated(np.arange(15_000) // 20, flips_from=600)).metrics
+    assert (metrics.method, metrics.n_rows) == ("holdout, time:date", 1500)

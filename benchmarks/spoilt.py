@@ -54,6 +54,10 @@ def four_rows_a_customer(old, new, rng):
     return visits(old, "old"), visits(new, "new").sample(len(new), random_state=rng)
 
 
+def the_same_with_no_id(old, new, rng):
+    return tuple(rows.drop(columns="customer_id") for rows in four_rows_a_customer(old, new, rng))
+
+
 def labels_change_late(old, new, rng):
     """From four fifths of the way through, half of each class's rows go by the next one's name."""
     classes = sorted(old.label.unique())
@@ -82,6 +86,7 @@ SPOILERS = (
     oversampled,
     survey_weights,
     four_rows_a_customer,
+    the_same_with_no_id,
     labels_change_late,
     birth_date_and_store,
 )

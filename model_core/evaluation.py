@@ -117,7 +117,7 @@ def _judge(
         start, end = end, end + len(block)
         parts.append(Outcomes.of(block, actual[start:end], np.ones(len(block))))
         if costs is not None:
-            answers, confidence = cheapest(block, costs)
+            answers, confidence = cheapest(block, costs, model.class_weights)
             parts[-1] = replace(parts[-1], predicted=answers, confidence=confidence)
     evidence = rows.weights if are_frequencies(rows) else effective_rows(rows.weights)
     outcomes = replace(Outcomes.join(parts), weights=rows.weights, evidence=evidence)

@@ -36,6 +36,7 @@ class Model:
     # encoders' origins: x − mean keeps the digits that a timestamp times θ would lose.
     weights: Matrix
     class_shares: Vector  # as the fit weighed them
+    class_weights: Vector  # by which the probabilities lean away from the true risks
     likelihood: Likelihood
     curve: list[CurvePoint]  # precision against coverage on held-out rows
     class_bounds: Matrix  # on each class's precision along the curve; empty if they are unknown
@@ -146,6 +147,7 @@ class Model:
             "encoders": state_of(self.encoders),
             "weights": self.weights,
             "class_shares": self.class_shares,
+            "class_weights": self.class_weights,
             "likelihood": self.likelihood.state(),
             "curve": [[p.threshold, p.coverage, p.precision, p.precision_low] for p in self.curve],
             "class_bounds": self.class_bounds,
@@ -164,6 +166,7 @@ class Model:
             encoders_of(state["encoders"], embedder),
             state["weights"],
             state["class_shares"],
+            state["class_weights"],
             Likelihood.restore(state["likelihood"]),
             [CurvePoint(*point) for point in state["curve"]],
             state["class_bounds"],

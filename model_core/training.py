@@ -86,6 +86,7 @@ def train_on(
         encoders,
         theta * encoders.scales[:, None],
         examples.class_shares,
+        examples.class_weights,
         final.likelihood,
         judged.curve,
         judged.class_bounds,

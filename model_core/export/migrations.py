@@ -28,6 +28,7 @@ def from_format_1(arrays: Arrays) -> State:
         },
         "weights": arrays["weights"],
         "class_shares": arrays["class_shares"],
+        "class_weights": np.ones(len(arrays["class_shares"])),  # they were not kept
         "likelihood": details["likelihood"]
         | arrays_of("likelihood")
         | {"margins": None, "statistics": None},

@@ -17,12 +17,13 @@ def costs_of(named: Mapping[str, float], classes: list[Label]) -> Vector:
     return costs
 
 
-def cheapest(probabilities: Matrix, costs: Vector) -> tuple[Indices, Vector]:
+def cheapest(probabilities: Matrix, costs: Vector, class_weights: Vector) -> tuple[Indices, Vector]:
     """The answers of least expected cost, and their probabilities.
 
     An answer spares the expected cost of missing its own class, and bears that of all the others.
+    The fit's class weights are divided out, or a rare class would be favoured twice.
     """
-    answers = (probabilities * costs).argmax(axis=1)
+    answers = (probabilities * (costs / class_weights)).argmax(axis=1)
     return answers, probabilities[np.arange(len(answers)), answers]
 
 

@@ -68,7 +68,8 @@ def predict(upload: Upload, call: Call, place: Place) -> Reply:
     own = _own_cells(data, options)
     keep = partial(_best, k)
     if options.cost:
-        keep = partial(_best_and_cheapest, k, costs_of(options.cost, classes))
+        costs = costs_of(options.cost, classes)
+        keep = partial(_best_and_cheapest, k, costs, version.model.class_weights)
     scores = score(data, version, options, place, keep, numbers=1 + k + len(own), labels=1 + k)
     if options.cost:
         *scores.kept, scores.winners, scores.confidence = scores.kept
@@ -173,8 +174,8 @@ def _best(k: int, probabilities: Matrix) -> Kept:
     return order, np.ascontiguousarray(np.take_along_axis(probabilities, order, axis=1))
 
 
-def _best_and_cheapest(k: int, costs: Vector, probabilities: Matrix) -> Kept:
-    return *_best(k, probabilities), *cheapest(probabilities, costs)
+def _best_and_cheapest(k: int, costs: Vector, class_weights: Vector, probabilities: Matrix) -> Kept:
+    return *_best(k, probabilities), *cheapest(probabilities, costs, class_weights)
 
 
 def _top(best: Kept, classes: list[Label]) -> dict[str, Any]:

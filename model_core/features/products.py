@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from model_core.features.axes import Axis, Places, Point
 from model_core.features.encoded import Notes
 from model_core.features.encoder import Encoder, Feature, State
 from model_core.features.graph import Graph, Value
+from model_core.features.lines import Lines
 from model_core.features.moments import share_chunks
 from model_core.features.sources import Source
 from model_core.table import Table
@@ -160,34 +161,9 @@ class ProductEncoder(Encoder):
         return Places(self.axes)
 
     @cached_property
-    def _lines(self) -> "_Lines":
-        used, factors = np.unique(self.factors, return_inverse=True)
-        every = [(0, np.ones(self.axes[0].n_slots))]
-        every += [(axis, values) for axis, shapes in enumerate(self.shapes) for values in shapes.T]
-        owners, by_shape = zip(*(every[shape] for shape in used), strict=True)
-        firsts, values = np.cumsum([0, *map(len, by_shape[:-1])]), np.concatenate(by_shape)
-        return _Lines(np.array(owners), firsts[:, None], values, np.diff(values, append=0), factors)
+    def _lines(self) -> Lines:
+        return Lines.of(self.shapes, self.factors)
 
     def _products(self, numbers: Matrix, level_slots: Indices) -> Matrix:
-        """(n_features, n_rows), so that every step copies or multiplies whole rows of memory."""
-        owners, firsts, values, rises, (first, *others) = self._lines
-        slots, onward = self._places(numbers, level_slots)
-        cells = slots.take(owners, axis=0)
-        cells += firsts
-        shapes = rises.take(cells)
-        shapes *= onward.take(owners, axis=0)
-        shapes += values.take(cells)
-        products: Matrix = shapes.take(first, axis=0)
-        for factor in others:
-            products *= shapes.take(factor, axis=0)
-        return products
-
-
-class _Lines(NamedTuple):
-    """The shapes that are in use, end to end."""
-
-    owners: Indices  # by shape: its axis, …
-    firsts: Indices  # … and where it starts
-    values: Vector
-    rises: Vector  # to the next slot
-    factors: Indices
+        """(n_features, n_rows)."""
+        return self._lines.products(*self._places(numbers, level_slots))

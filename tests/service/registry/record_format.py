@@ -43,6 +43,8 @@ def calls():
         ("/train?model=tickets&features=spend&features=plan&l2=0&promote=true", tickets),
         ("/models/tickets/rollback", None),
         ("/train?model=points", {"X": points, "y": [0, 1] * 20}),
+        ("/train?model=rich&form=pairs&store_rows=true&class_weight=balanced", tickets),
+        ("/train?model=rich&features=hours&features=plan&terms=hours^2&l2=0", tickets),
     ]
     questions = [("POST", "/predict_proba?model=points", {"X": points[:3]})]
     questions += [("GET", path, None) for path in ("/models/tickets", "/models/points/versions/1")]
@@ -51,6 +53,10 @@ def calls():
             questions.append(("POST", f"{route}?model=tickets&version={version}", {"rows": fresh}))
         for page in ("", "/inputs", "/strongest", "/coefficients?limit=20"):
             questions.append(("GET", f"/models/tickets/versions/{version}{page}", None))
+        questions.append(("POST", f"/explain?model=rich&version={version}", {"rows": fresh}))
+    questions.append(("POST", "/drift?model=rich&version=1", {"rows": tickets["rows"][::3]}))
+    for page in ("1/effects?column=hours", "2/margins", "2/tests"):
+        questions.append(("GET", f"/models/rich/versions/{page}", None))
     questions.append(("POST", "/predict?model=tickets&min_precision=0.4", {"rows": fresh}))
     return changes, questions
 
@@ -64,6 +70,6 @@ if __name__ == "__main__":
             [method, path, body, ok(server.client.request(method, path, json=body))]
             for method, path, body in questions
         ]
-        for model in ("tickets", "points"):
+        for model in ("tickets", "points", "rich"):
             shutil.copytree(server.models_dir / model, folder / model)
     (folder / "replies.json").write_text("[\n" + ",\n".join(map(json.dumps, replies)) + "\n]\n")

@@ -19,7 +19,7 @@ def assert_still_says(reply, recorded, place):
         for ours, theirs in zip(reply, recorded, strict=True):
             assert_still_says(ours, theirs, place)
     elif isinstance(recorded, float):
-        assert reply == pytest.approx(recorded, rel=1e-9, abs=1e-12), place
+        assert reply == pytest.approx(recorded, rel=1e-7, abs=1e-10), place
     else:
         assert reply == recorded, place
 

@@ -83,7 +83,9 @@ class SoftmaxClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             classes, targets = _classes_of(y)
             labels = [int(c) if isinstance(c, float) else c for c in classes.tolist()]
             dataset = Dataset.of(table, labels, targets, sample_weight)
-            self.model_, self.report_ = train(dataset, TrainOptions(**options), embedder=embedder)
+            self.model_, self.report_ = train(
+                dataset, TrainOptions(**options), embedder=embedder, for_drift=False
+            )
         kept = set(self.model_.classes)  # a class with no weight is dropped
         self.classes_ = classes[[label in kept for label in labels]]
         self.n_iter_ = self.report_.fit.iterations

@@ -39,7 +39,9 @@ def fit(
     table = Table.of_matrix(X)
     classes, targets = np.unique(np.asarray(y), return_inverse=True)
     as_design = TrainOptions(**{"form": "linear", **options})
-    return train(Dataset.of(table, classes.tolist(), targets, sample_weight), as_design)
+    return train(
+        Dataset.of(table, classes.tolist(), targets, sample_weight), as_design, for_drift=False
+    )
 
 
 def train(
@@ -48,8 +50,12 @@ def train(
     budget: Budget = Budget(),  # noqa: B008 (it is frozen)
     progress: Callable[[Progress], None] = lambda progress: None,
     embedder: Embedder | None = None,
+    *,
+    for_drift: bool = True,
 ) -> tuple[Model, Report]:
-    return train_on(LocalExamples(dataset, options, budget), options, budget, progress, embedder)
+    """`for_drift` keeps summaries of the rows, which only the service's `/drift` reads."""
+    examples = LocalExamples(dataset, options, budget)
+    return train_on(examples, options, budget, progress, embedder, for_drift=for_drift)
 
 
 def train_on(
@@ -58,6 +64,8 @@ def train_on(
     budget: Budget,
     progress: Callable[[Progress], None],
     embedder: Embedder | None = None,
+    *,
+    for_drift: bool = True,
 ) -> tuple[Model, Report]:
     """Fit the encoders, choose λ and the form on held-out rows, then fit all the rows."""
     started = time.perf_counter()
@@ -77,7 +85,7 @@ def train_on(
         theta = final.fit.theta
         if options.l1 or options.max_columns:
             examples, problem, theta = drop_unused(examples, problem, theta, options)
-        summaries = summaries_of(examples, judged, problem, theta)
+        summaries = summaries_of(examples, judged, problem, theta) if for_drift else None
 
     encoders = problem.encoders
     model = Model(

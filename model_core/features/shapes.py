@@ -1,8 +1,8 @@
 """The shapes that a column's effect can take, from the broadest to the finest. No label is seen.
 
-Before the data, each level or knot has an effect of its own, and a number's effect also takes a
-random walk from knot to knot. The shapes are the principal components of that prior over the rows.
-So they are uncorrelated, and the first few hold nearly all that it expects.
+Before the data, each level has an effect of its own, and a number's effect is a random walk from
+knot to knot. In a curve, each knot may also stand out alone. The shapes are the principal components
+of that prior over the rows. So they are uncorrelated, and the first few hold most of what it expects.
 """
 
 from dataclasses import dataclass
@@ -89,12 +89,12 @@ def _families(axis: Axis, moments: Matrix) -> tuple[_Family, _Family]:
     walk = np.tri(n_slots)
     walk[1:] -= walk[1:].mean(axis=0)
     walk[0, 0] = np.sqrt(n_slots / 4)  # a gap is as far from the middle as the ends are
-    root, knots = np.hstack([walk, np.eye(n_slots)]), np.array(axis.knots)
+    knots = np.array(axis.knots)
     line = np.append(0, (knots / 2 - knots[0] / 2) / (knots[-1] / 2 - knots[0] / 2 or 1))
     straight = np.column_stack([constant, line, np.arange(n_slots) == 0])
     return (
-        _components(root, constant, moments, _MOST_FOR_PAIRS),
-        _components(root, straight, moments, n_slots),
+        _components(walk, constant, moments, _MOST_FOR_PAIRS),
+        _components(np.hstack([walk, np.eye(n_slots)]), straight, moments, n_slots),
     )
 
 

@@ -1,8 +1,8 @@
 """The shapes that a column's effect can take, from the broadest to the finest. No label is seen.
 
 Before the data, each level has an effect of its own, and a number's effect is a random walk from
-knot to knot. In a curve, each knot may also stand out alone. The shapes are the principal components
-of that prior over the rows. So they are uncorrelated, and the first few hold most of what it expects.
+knot to knot. In a curve, each knot may also stand out alone. The shapes are that prior's principal
+components over the rows. So they are uncorrelated, and the first few hold most of what it expects.
 """
 
 from dataclasses import dataclass

@@ -43,8 +43,9 @@ _SIGNED = {
 }
 _TO_PLAIN = {mark: str.maketrans(mark, ".", groups) for mark, groups in GROUP_MARKS.items()}
 CURRENCIES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr"
+# Ł is how £ comes out of a file whose code page was guessed from that sign alone.
 _UNIT = re.compile(
-    rf"[-+−(]?(?:((?:[A-Z]{{1,2}})?[$€£¥₹₩₽]|{CURRENCIES}) ?[-−(]?[\d.,][\d.,' ]*"
+    rf"[-+−(]?(?:((?:[A-Z]{{1,2}})?[$€£Ł¥₹₩₽]|{CURRENCIES}) ?[-−(]?[\d.,][\d.,' ]*"
     r"|[\d.,][\d.,' ]*((?:[^\W\d]|[%‰°$€£¥₹₩₽])[^\d\s()]{0,7}(?:(?<=[mt])[23])?))\)?"
 )
 # Is a bare 12 in a column of percentages 12% or 1,200%? With these, a number must carry its unit.

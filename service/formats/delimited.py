@@ -26,7 +26,7 @@ def read(
 ) -> RawTable:
     encoding, notices = options.encoding or charset, list[Notice]()
     if not encoding and (not body.isascii() or b"\0" in body[:1024]):  # UTF-16 has those
-        encoding, notices = encodings.guess(encodings.words_of(io.BytesIO(body)), trained())
+        encoding, notices = encodings.guess(io.BytesIO(body), trained())
     text, encoding = encodings.to_utf8(body, encoding or "utf-8")
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -40,7 +40,7 @@ def read(
     source = outline.source | {"encoding": encoding}
     table = grid.to_table(outline.header, columns, source, options.piece)
     if not encoding.startswith("utf"):
-        table.code_page = CodePage.of(encodings.words_of(io.BytesIO(body)), encoding)
+        table.code_page = CodePage.of(io.BytesIO(body), encoding)
     return replace(table, notices=notices)
 
 

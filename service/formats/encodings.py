@@ -1,22 +1,22 @@
 """From a text file's bytes to UTF-8."""
 
 import codecs
-import io
+import json
 import re
-from itertools import islice
+from collections.abc import Iterator
+from functools import partial
 from typing import IO, NamedTuple
 
-import chardet
+from chardetng_py import EncodingDetector
 
 from model_core.errors import quote
 from model_core.notices import Notice
 from service.errors import UnknownFormat, Unreadable
 
-UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-CODE_PAGES = (
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
-    *("cp874", "gb18030", "big5", "cp932", "cp949"),
-)
+# Where Python has another name than browsers do, or means a smaller code page by theirs.
+_PYTHON_NAMES = {"GBK": "gb18030", "Shift_JIS": "cp932", "EUC-KR": "cp949", "windows-874": "cp874"}
+_ASCII = re.compile(r"[\x00-\x7f]+")
+_WORD = re.compile(r"\w{0,20}[^\x00-\x7f]\w{0,20}")
 
 
 class CodePage(NamedTuple):
@@ -24,48 +24,32 @@ class CodePage(NamedTuple):
     letters: str = ""  # those beyond ASCII that its file had
 
     @classmethod
-    def of(cls, words: bytes, name: str) -> "CodePage":
-        found = set(words.decode(name, "replace"))
-        return cls(name, "".join(sorted(letter for letter in found if not letter.isascii())))
+    def of(cls, file: IO[bytes], name: str) -> "CodePage":
+        found = set[str]().union(*(_ASCII.sub("", text) for text in _text(file, name, "replace")))
+        return cls(name, "".join(sorted(found)))
 
-    def covers(self, words: bytes) -> bool:
-        letters = self.of(words, self.name).letters
+    def covers(self, file: IO[bytes]) -> bool:
+        letters = self.of(file, self.name).letters
         return bool(letters) and set(letters) <= set(self.letters)
 
 
-_WESTERN = CodePage("cp1252", "£€ñ")  # alone, these pass for Polish
-
-
-def words_of(file: IO[bytes]) -> bytes:
-    """Each field that is not ASCII, once. Among numbers and repeats, GBK passes for Latin."""
-    file.seek(0)
-    if b"\0" in (head := file.read(1024)):  # UTF-16, which has no fields until it is decoded
-        return head
-    file.seek(0)
-    text = io.TextIOWrapper(file, "latin-1")
-    lines = "".join(islice((line for line in text if not line.isascii()), 1000))
-    text.detach()  # or it would close the file
-    fields = dict.fromkeys(re.split('[,;"\t\n]', lines))
-    return " ".join(field for field in fields if not field.isascii()).encode("latin-1")
-
-
-def guess(words: bytes, trained: CodePage | None) -> tuple[str, list[Notice]]:
+def guess(file: IO[bytes], trained: CodePage | None) -> tuple[str, list[Notice]]:
     """The encoding of a file that declares none, and a notice if that is in doubt."""
-    is_marked = b"\0" in words or words.startswith(codecs.BOM_UTF8)
-    if trained and not is_marked and trained.covers(words):  # GBK's 女 is valid UTF-8 as well
+    head = next(_chunks(file), b"")
+    unicode = json.detect_encoding(head)  # by a byte order mark, or the zeros of UTF-16
+    if unicode == "utf-8" and trained and trained.covers(file):  # GBK's 女 is valid UTF-8 as well
         return trained.name, []
-    found = chardet.detect(words, include_encodings=UNICODE + CODE_PAGES, compat_names=False)
-    if not (name := found["encoding"]):
+    if _is_valid(file, unicode) or head.startswith((codecs.BOM_UTF8, codecs.BOM_LE, codecs.BOM_BE)):
+        return unicode, []
+    if b"\0" in head:
         raise UnknownFormat(
             "The body is neither text nor a known kind of file. "
             "Send JSON, CSV, JSON Lines, Parquet, Arrow, xlsx, .npy or .npz.",
             "unknown_format",
         )
-    if name in UNICODE:
-        return name.replace("ascii", "utf-8"), []
-    if known := trained or (_WESTERN.covers(words) and _WESTERN):
-        name = known.name
-    word = next((word for word in words.decode(name, "ignore").split() if not word.isascii()), "")
+    name = trained.name if trained else _detect(file)
+    texts = (text for text in _text(file, name, "replace") if not text.isascii())
+    word = found[0] if (found := _WORD.search(next(texts, ""))) else ""
     message = (
         f"The file is read as {name}, {'as in training' if trained else 'which is a guess'}. "
         f"If {quote(word)} is wrong, set encoding, or save the file as UTF-8."
@@ -89,3 +73,28 @@ def to_utf8(body: bytes, encoding: str) -> tuple[bytes, str]:
             "wrong_encoding",
         ) from None
     return body.removeprefix(codecs.BOM_UTF8), name
+
+
+def _detect(file: IO[bytes]) -> str:
+    detector = EncodingDetector()
+    for chunk in _chunks(file):
+        detector.feed(chunk, last=False)
+    name = detector.guess(tld=None, allow_utf8=False)
+    return codecs.lookup(_PYTHON_NAMES.get(name, name)).name
+
+
+def _is_valid(file: IO[bytes], name: str) -> bool:
+    try:
+        return all(_text(file, name, "strict"))
+    except UnicodeError:
+        return False
+
+
+def _text(file: IO[bytes], name: str, errors: str) -> Iterator[str]:
+    return codecs.iterdecode(_chunks(file), name, errors)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    """The command line's files may be larger than memory."""
+    file.seek(0)
+    return iter(partial(file.read, 1 << 16), b"")

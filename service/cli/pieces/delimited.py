@@ -32,7 +32,7 @@ def cut(
 ) -> Iterator[Piece]:
     encoding, notices = options.encoding or encoding, list[Notice]()
     if not encoding:
-        encoding, notices = encodings.guess(encodings.words_of(file), version.layout.code_page)
+        encoding, notices = encodings.guess(file, version.layout.code_page)
     with TemporaryFile() as waiting:
         witnesses, n_rows = Witnesses(), 0
         try:

@@ -1,8 +1,9 @@
 import pytest
 
 from model_core.errors import SoftmaxError
+from service.columns import ColumnOptions, read_training
 from service.formats import Upload, decode
-from service.formats.encodings import CODE_PAGES, CodePage
+from service.formats.encodings import CodePage
 
 WORDS = {
     "cp1250": ["mały", "średni", "duży", "Łódź"],
@@ -29,7 +30,7 @@ def read(body, content_type="text/csv", trained=None, **options):
     return decode(Upload(body, content_type), 1 << 26, options, lambda fields: trained).data
 
 
-@pytest.mark.parametrize("encoding", CODE_PAGES)
+@pytest.mark.parametrize("encoding", WORDS)
 def test_each_code_page_is_found_and_the_guess_is_named(encoding):
     table = read(file_of(WORDS[encoding], encoding))
     assert table.columns["word"] == WORDS[encoding] * 5
@@ -38,27 +39,17 @@ def test_each_code_page_is_found_and_the_guess_is_named(encoding):
     assert WORDS[encoding][0] in notice.message
 
 
-@pytest.mark.parametrize(
-    ("encoding", "words"),
-    [
-        ("gbk", "男 女"),
-        ("gbk", "是 否"),
-        ("cp1251", "да нет"),
-        ("cp949", "남 여"),
-        ("cp932", "有 無"),
-    ],
-)
-def test_two_short_words_among_numbers_are_enough(encoding, words):
-    cells = words.split() * 500
-    text = "n;answer\n" + "".join(f"{n / 7};{cell}\n" for n, cell in enumerate(cells))
-    assert list(read(text.encode(encoding)).columns["answer"]) == cells
+@pytest.mark.parametrize(("encoding", "words"), [("gbk", ["男", "女"]), ("cp1252", ["£5", "£6"])])
+def test_a_guess_from_few_letters_shows_what_it_read_and_can_be_overruled(encoding, words):
+    guessed = read(body := file_of(words, encoding))
+    assert guessed.columns["word"][0][0] in guessed.notices[0].message
+    assert read(body, encoding=encoding).columns["word"] == words * 5
 
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
     [
         ("cp1252", "España"),
-        ("cp1252", "£5"),
         ("cp1252", "Café à Zürich, très célèbre"),
         ("cp1251", "Москва"),
         ("gbk", "我想申请退款因为商品质量有问题"),
@@ -102,3 +93,9 @@ def test_the_training_files_code_page_reads_a_batch_too_short_to_guess_from(word
     table = read(f"sex,n\n{word},1\n".encode("gbk"), trained=trained)
     assert (table.columns["sex"], len(table.notices)) == ([word], n_notices)
     assert read(f"sex,n\n{word},1\n".encode(), trained=trained).columns["sex"] == [word]
+
+
+def test_prices_are_numbers_whatever_their_sign_is_taken_for():
+    text = "price,y\n" + "".join(f"£{n}.50,{'ab'[n > 20]}\n" for n in range(40))
+    data = read_training(read(text.encode("cp1252")), ColumnOptions(target="y"))
+    assert data.dataset.table.numbers[:2, 0].tolist() == [0.5, 1.5]

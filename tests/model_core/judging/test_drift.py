@@ -6,8 +6,8 @@ from model_core.judging.drift import drift
 from model_core.judging.summaries import Answers
 from model_core.model import Model
 from model_core.options import TrainOptions
-from model_core.table import Table
-from model_core.training import fit, train
+from model_core.table import Dataset, Table
+from model_core.training import train
 from tests.support.tables import dataset_of
 
 WORDS = np.array([f"w{number}" for number in range(400)])
@@ -82,11 +82,17 @@ def test_days_after_the_last_are_no_drift(model):
     assert not check(model, batch(300, joined=lambda days: days + 365)).columns[4].drifted
 
 
+def model_of_matrix(X, y, **options):
+    classes, targets = np.unique(y, return_inverse=True)
+    rows = Dataset.of(Table.of_matrix(X), classes.tolist(), targets, None)
+    return train(rows, TrainOptions(**options))[0]
+
+
 def test_the_answers_drift_where_no_column_does():
     X, y = load_digits(return_X_y=True)
     rng = np.random.default_rng(0)
     rows = rng.permutation(len(y))
-    model, _ = fit(X[rows[:1300]], y[rows[:1300]])
+    model = model_of_matrix(X[rows[:1300]], y[rows[:1300]])
     assert not check(model, Table.of_matrix(X[rows[1300:]])).drifted
     scrambled = check(model, Table.of_matrix(rng.permuted(X[rows[1300:]], axis=0)))
     assert not any(column.drifted for column in scrambled.columns)
@@ -96,7 +102,7 @@ def test_the_answers_drift_where_no_column_does():
 
 def test_the_summaries_do_not_grow_with_the_rows():
     X = np.random.default_rng(0).normal(size=(20_000, 3))
-    models = (fit(X[:n], X[:n, 0] > 0, l2=1)[0] for n in (100, 20_000))
+    models = (model_of_matrix(X[:n], X[:n, 0] > 0, l2=1) for n in (100, 20_000))
     assert len({model.summaries.cuts.size + model.summaries.counts.size for model in models}) == 1
 
 

@@ -25,7 +25,9 @@ class CodePage(NamedTuple):
 
     @classmethod
     def of(cls, file: IO[bytes], name: str) -> "CodePage":
-        found = set[str]().union(*(_ASCII.sub("", text) for text in _text(file, name, "replace")))
+        found = set[str]()
+        for text in _text(file, name, "replace"):
+            found.update(_ASCII.sub("", text))
         return cls(name, "".join(sorted(found)))
 
     def covers(self, file: IO[bytes]) -> bool:

@@ -88,10 +88,7 @@ def _linear(
         step = EmbeddingStep(embedding.column, embedding.embedder.name, None, is_demanded)
         wider = encoders.with_dense(embedding)
         # One λ serves all the features: the embedding's scale has settled its share.
-        table = examples.dataset.table
-        widened = [
-            replace(fold.widened(embedding, table, 0.0), settled=0, searched=1) for fold in folds
-        ]
+        widened = [fold.widened(embedding, examples.dataset.table) for fold in folds]
         if choice and choice.trial and (rival := penalise(wider, widened)).trial:
             is_kept = is_clear_gain(choice.trial, rival.trial, examples.class_weights)
             step = replace(step, gain=choice.trial.log_loss - rival.trial.log_loss, kept=is_kept)

@@ -57,12 +57,12 @@ class Forms:
         for form in forms:
             most = (self.room - sum(map(len, chosen))) // (len(forms) - forms.index(form))
             priors = candidates.priors(form, trial)
-            prior = Prior.mean(priors)
-            if not all(map(len, priors)) or (asked == "auto" and prior.is_negligible):
+            mean = Prior.mean(priors)
+            if not all(map(len, priors)) or (asked == "auto" and mean.is_negligible):
                 continue
             encoders = [candidates.encoder([prior.strongest(most)]) for prior in priors]
             trial = self._widened(trial, encoders).best_near(linear.l2)
-            chosen.append(prior.strongest(most).times(linear.l2 / trial.l2))
+            chosen.append(mean.strongest(most).times(linear.l2 / trial.l2))
             is_kept = asked != "auto" or is_clear_gain(
                 best.trial, trial, self.examples.class_weights
             )
@@ -79,7 +79,7 @@ class Forms:
         """A search for how far to trust the new features' priors, from where the trial ended."""
 
         def widen(fold: Fold, encoder: ProductEncoder) -> Fold:
-            return fold.widened(encoder, self.examples.dataset.table, trial.l2)
+            return fold.searching_only(encoder, self.examples.dataset.table, trial.l2)
 
         starts = [
             np.insert(theta, [fold.training.encoders.n_dense] * encoder.width, 0, axis=0)

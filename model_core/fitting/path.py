@@ -7,14 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from model_core.arrays import Matrix, Vector
-from model_core.fitting.trials import (
-    PRICE_OF_BOLDNESS,
-    WORTHWHILE,
-    Fold,
-    Trial,
-    each_fold,
-    log_loss_of,
-)
+from model_core.fitting.trials import WORTHWHILE, Fold, Trial, each_fold
 from model_core.judging.metrics import Outcomes
 from model_core.loss.penalty import row_lengths
 from model_core.reports import PathPoint, Progress
@@ -47,13 +40,10 @@ class Path:
             return theta, fold.outcomes(theta)
 
         fits = each_fold(fit, folds, starts or [None] * len(folds))
-        outcomes, thetas = Outcomes.join([fit[1] for fit in fits]), [fit[0] for fit in fits]
-        log_loss = log_loss_of(outcomes, class_weights)
-        price = PRICE_OF_BOLDNESS * math.log10(l1) / float(outcomes.evidence.sum())
+        trial = Trial.of(l2, folds, fits, class_weights, boldness=-math.log10(l1))
         first = int(folds[0].training.encoders.intercept)
-        n_features = np.mean([np.count_nonzero(row_lengths(theta[first:])) for theta in thetas])
-        trial = Trial(l2, log_loss, log_loss - price, outcomes, thetas, folds)
-        return cls(l1, trial, [PathPoint(l1, log_loss, round(n_features))])
+        in_use = [np.count_nonzero(row_lengths(theta[first:])) for theta in trial.thetas]
+        return cls(l1, trial, [PathPoint(l1, trial.log_loss, round(np.mean(in_use)))])
 
     @classmethod
     def best(

@@ -4,14 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from model_core.arrays import Matrix, Vector
-from model_core.fitting.trials import (
-    PRICE_OF_BOLDNESS,
-    WORTHWHILE,
-    Fold,
-    Trial,
-    each_fold,
-    log_loss_of,
-)
+from model_core.fitting.trials import WORTHWHILE, Fold, Trial, each_fold
 from model_core.judging.metrics import Outcomes
 from model_core.reports import Progress, SearchPoint
 from model_core.solvers import auto
@@ -73,13 +66,10 @@ class Search:
             return fold.fit(l2, start, spare, self._seed)
 
         fits = each_fold(fit, self._folds, self._starts(l2), self._spares)
-        outcomes = Outcomes.join([outcomes for _, outcomes in fits])
-        log_loss = log_loss_of(outcomes, self._class_weights)
-        thetas = [theta for theta, _ in fits]
         boldness = math.log10(self._guess / l2) if l2 < self._guess else 0
-        self._costs[l2] = log_loss + PRICE_OF_BOLDNESS * boldness / float(outcomes.evidence.sum())
-        trial = Trial(l2, log_loss, self._costs[l2], outcomes, thetas, self._folds)
-        self.points.append(SearchPoint(l2, log_loss))
+        trial = Trial.of(l2, self._folds, fits, self._class_weights, boldness)
+        self._costs[l2] = trial.cost
+        self.points.append(SearchPoint(l2, trial.log_loss))
         best = min([*self._kept, trial], key=lambda kept: kept.cost)
         self._kept = [best, *[kept for kept in (*self._kept, trial) if kept is not best][-2:]]
         self._progress(Progress("searching", len(self.points), best.log_loss))

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 WORTHWHILE = 1e-3  # a smaller gain in log-loss, as a share of it, ends a search
 # A few hundred rows with no mistake among them cannot show what overconfidence will cost. So each
 # tenfold cut in a penalty must earn this much log-likelihood over all held-out rows.
-PRICE_OF_BOLDNESS = 2.0
+_PRICE_OF_BOLDNESS = 2.0
 # In log-likelihood too. Features that are no use gain this much at most once in e³ = 20 tries.
 _PRICE_OF_FEATURES = 3.0
 _WORTH_THREADS = 4e7  # of `Shape.pass_cost`; below it, the GIL costs more
@@ -39,15 +39,21 @@ class Fold:
     settled: Vector | float = 0
     searched: Vector | float = 1
 
-    def widened(self, encoder: Encoder, table: Table, l2: float) -> "Fold":
-        """With the encoder's features too, whose λ alone is searched. The rest keep theirs."""
+    def widened(self, encoder: Encoder, table: Table) -> "Fold":
+        """With the encoder's features too, after the other dense ones."""
         assert self.split
-        places = [self.training.encoders.n_dense] * encoder.width
-        none = np.zeros(self.training.encoders.width)
         return replace(
             self,
             training=self.training.widened(encoder, table, self.split.training_rows),
             held_out=widen(self.held_out, encoder, table, self.split.held_rows),
+        )
+
+    def searching_only(self, encoder: Encoder, table: Table, l2: float) -> "Fold":
+        """Widened, and only the new features' λ is searched. The rest keep that of `l2`."""
+        places = [self.training.encoders.n_dense] * encoder.width
+        none = np.zeros(self.training.encoders.width)
+        return replace(
+            self.widened(encoder, table),
             settled=np.insert(none + self._ridge(l2), places, 0),
             searched=np.insert(none, places, 1),
         )
@@ -87,6 +93,21 @@ class Trial:
     outcomes: Outcomes
     thetas: list[Matrix]  # one per fold
     folds: list[Fold]
+
+    @classmethod
+    def of(
+        cls,
+        l2: float,
+        folds: list[Fold],
+        fits: list[tuple[Matrix, Outcomes]],
+        class_weights: Vector,
+        boldness: float,
+    ) -> "Trial":
+        """`boldness` is the number of tenfold cuts in the penalty that it must pay for."""
+        outcomes = Outcomes.join([outcomes for _, outcomes in fits])
+        log_loss = log_loss_of(outcomes, class_weights)
+        cost = log_loss + _PRICE_OF_BOLDNESS * boldness / float(outcomes.evidence.sum())
+        return cls(l2, log_loss, cost, outcomes, [theta for theta, _ in fits], folds)
 
 
 def each_fold(work: Callable[..., Result], folds: list[Fold], *more: Sequence[Any]) -> list[Result]:

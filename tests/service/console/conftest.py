@@ -32,6 +32,8 @@ def visit(browser):
     def open_page(server, address="", **options):
         pages.append(page := browser.new_page(**options))
         own = f"{server.url}/", f"blob:{server.url}/"
+        # The first listener starts the catching of choosers, too late for a key pressed at once.
+        page.on("filechooser", lambda chooser: None)
         page.on("pageerror", faults.append)
         page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
         page.on(

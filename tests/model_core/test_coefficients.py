@@ -41,7 +41,7 @@ def test_the_table_matches_statsmodels(votes, reference, baseline):
     table = coefficient_table(model, str(reference), {"schooling": baseline})
     levels = pd.get_dummies(votes.schooling, dtype=float).drop(columns=baseline)
     X = sm.add_constant(votes[["logpopul", "selfLR", "age"]].join(levels))
-    peer = sm.MNLogit(votes.PID.replace(reference, -1), X).fit(disp=False, tol=1e-12)
+    peer = sm.MNLogit(votes.PID.replace(reference, -1), X).fit(disp=False)
     assert report.fit.converged
     assert list(column(table, "term")[:6]) == [
         "intercept",
@@ -142,7 +142,7 @@ def margins_by_class(model, name, **options):
 
 def test_margins_of_numbers_match_statsmodels(votes):
     model, _ = model_of(votes)
-    peer = sm.MNLogit(votes.PID, peer_design(votes)).fit(disp=False, tol=1e-12).get_margeff()
+    peer = sm.MNLogit(votes.PID, peer_design(votes)).fit(disp=False).get_margeff()
     for ours, theirs in [("estimate", peer.margeff), ("std_error", peer.margeff_se)]:
         assert_allclose(margins_by_class(model, ours)[:, :3], theirs[:3].T, rtol=1e-5)
 
@@ -150,7 +150,7 @@ def test_margins_of_numbers_match_statsmodels(votes):
 def test_margins_of_levels_are_differences_from_the_baseline(votes):
     model, _ = model_of(votes)
     X = peer_design(votes)
-    peer = sm.MNLogit(votes.PID, X).fit(disp=False, tol=1e-12)
+    peer = sm.MNLogit(votes.PID, X).fit(disp=False)
 
     def top_less_mid(flat):
         top, mid = (X.assign(mid=1 - top, top=top).to_numpy() for top in (1, 0))

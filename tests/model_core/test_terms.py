@@ -42,7 +42,7 @@ def model_of(*terms, frame=VOTES, **options):
 
 
 def peer_of(formula, frame=VOTES):
-    return smf.mnlogit(formula, frame).fit(disp=False, tol=1e-12)
+    return smf.mnlogit(formula, frame).fit(disp=False)
 
 
 def as_ours(name):

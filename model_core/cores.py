@@ -8,10 +8,15 @@ from functools import cache
 from typing import Any, TypeVar
 
 import joblib
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_CHUNK_VALUES = 2**17  # a few arrays of this size stay in a core's cache
+_CHUNKS_WORTH_THREADS = 6
+_FEWEST_ROWS = 32  # in a chunk, so that a result for each column is small beside it
 
 
 @cache
@@ -44,6 +49,20 @@ def in_threads(function: Callable[..., Result], *arguments: Sequence[Any]) -> li
 
     side_by_side(work, range(min(len(items), available_cores())))
     return [results[position] for position in range(len(items))]
+
+
+def in_chunks(function: Callable[..., Result], *arrays: NDArray[Any]) -> list[Result]:
+    """`function` of each run of rows of the arrays, so that its steps find them in the cache.
+
+    The runs depend only on the first array's shape.
+    """
+    n_rows, n_values = len(arrays[0]), arrays[0].size
+    if n_values <= _CHUNK_VALUES:
+        return [function(*arrays)]
+    size = max(_CHUNK_VALUES * n_rows // n_values, _FEWEST_ROWS)
+    chunks = [[array[at : at + size] for at in range(0, n_rows, size)] for array in arrays]
+    is_long = n_values >= _CHUNKS_WORTH_THREADS * _CHUNK_VALUES
+    return in_threads(function, *chunks) if is_long else list(map(function, *chunks))
 
 
 @cache

@@ -87,7 +87,7 @@ def train_on(
             examples, problem, theta = drop_unused(examples, problem, theta, options)
         summaries = summaries_of(examples, judged, problem, theta) if for_drift else None
 
-    encoders = problem.encoders
+    encoders = problem.encoders.for_serving()
     model = Model(
         examples.dataset.table.schema,
         dataset.classes,
@@ -100,8 +100,6 @@ def train_on(
         judged.class_bounds,
         summaries,
     )
-    for embedding in embeddings:
-        embedding.known.clear()
     constants = encoders.constant_columns()
     notices = [
         *dict.fromkeys(examples.notices + choice.examples.notices),

@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain, count
-from typing import Self
+from typing import Any, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array, hstack
 
 from model_core.arrays import Indices, Sparse, Vector
+from model_core.cores import in_threads
 from model_core.features import grams
 
 _CHUNK_PIECES = 100_000
@@ -25,7 +27,7 @@ class Corpus:
 
     texts: list[str]
     rows: dict[str, int]
-    terms: list[str]
+    terms: list[str]  # the pieces, then the fragments
     pieces: Sparse  # (n_texts, n_pieces) counts
     spellings: Sparse  # (n_pieces, n_terms) counts: the piece itself, and a word's fragments
 
@@ -39,10 +41,10 @@ class Corpus:
     @classmethod
     def _cut(cls, texts: list[str]) -> Self:
         used, pieces = _tally(chain(*grams.words_and_phrases(text)) for text in texts)
-        spellings, terms = _tally(
-            [piece] if " " in piece else [piece, *grams.fragments(piece)] for piece in pieces
-        )
-        return cls(texts, dict(zip(texts, count())), terms, used, spellings)
+        spelt, fragments = _tally(() if " " in one else grams.fragments(one) for one in pieces)
+        itself: Any = eye_array(len(pieces), format="csr")
+        spellings = hstack([itself, spelt], "csr")
+        return cls(texts, dict(zip(texts, count())), pieces + fragments, used, spellings)
 
     def find(self, texts: list[str]) -> Indices | None:
         """Their rows, if all of them are here."""
@@ -51,12 +53,15 @@ class Corpus:
 
     def frequencies(self, weights: Vector) -> Vector:
         """The weight of the texts that have each term."""
-        totals, rows = np.zeros(len(self.terms)), np.flatnonzero(weights)
-        for chunk in np.array_split(rows, 1 + self.pieces.nnz // _CHUNK_PIECES):
-            counts = self.pieces[chunk] @ self.spellings
+
+        def of_rows(rows: Indices) -> Vector:
+            counts = self.pieces[rows] @ self.spellings
             counts.data[:] = 1
-            totals += counts.T @ weights[chunk]
-        return totals
+            totals: Vector = counts.T @ weights[rows]
+            return totals
+
+        chunks = np.array_split(np.flatnonzero(weights), 1 + self.pieces.nnz // _CHUNK_PIECES)
+        return reduce(np.add, in_threads(of_rows, chunks))
 
 
 def _tally(rows: Iterable[Iterable[str]]) -> tuple[Sparse, list[str]]:

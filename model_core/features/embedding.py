@@ -1,7 +1,7 @@
 """Text: the vector that a pretrained embedder gives it. It stands beside the text's n-grams."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Protocol, Self
 
@@ -59,6 +59,9 @@ class EmbeddingEncoder(Encoder):
         spread = float(np.einsum("i,ij,ij->", shares, vectors, vectors) - mean @ mean)
         scale = (_SQUARED_LENGTH / spread) ** 0.5 if spread > 1e-9 else 0.0
         return cls(column, embedder, mean, scale, dict(zip(totals, vectors, strict=True)))
+
+    def for_serving(self) -> Self:
+        return replace(self, known={})
 
     def state(self) -> State:
         return {"column": self.column, "centre": self.centre, "scale": self.scale}

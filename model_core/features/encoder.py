@@ -1,7 +1,7 @@
 """What every encoder offers. A new kind of feature is one class that follows this protocol."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -91,6 +91,11 @@ class Encoder(Protocol):
     def restore(cls, state: State) -> Self: ...
 
     @property
+    def keys(self) -> Sequence[Hashable]:
+        """For each feature, what finds it again in a model of other rows."""
+        return self.features
+
+    @property
     def origins(self) -> Vector:
         return np.zeros(self.width)
 
@@ -106,6 +111,10 @@ class Encoder(Protocol):
 
     def n_values(self, table: Table) -> int:
         return len(table) * self.row_cost
+
+    def for_serving(self) -> Self:
+        """Without anything that it kept of the training rows, to encode them sooner."""
+        return self
 
     def fill(self, out: Matrix, table: Table, rows: Indices | None) -> None:
         """Write its dense columns of the design matrix, which start as zeros."""

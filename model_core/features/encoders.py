@@ -1,5 +1,6 @@
 """From a table to features: all of a model's encoders, side by side."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import block_diag, csr_array, hstack
 
-from model_core.arrays import Indices, Vector
+from model_core.arrays import Indices, Sparse, Vector
 from model_core.features import dates
 from model_core.features.categories import CategoryEncoder
 from model_core.features.encoder import Encoder, Feature
@@ -67,6 +68,10 @@ class Encoders:
     def with_dense(self, encoder: Encoder) -> Self:
         return replace(self, dense=[*self.dense, encoder])
 
+    def for_serving(self) -> Self:
+        dense, sparse = ([e.for_serving() for e in side] for side in (self.dense, self.sparse))
+        return replace(self, dense=dense, sparse=sparse)
+
     @cached_property
     def parts(self) -> list[tuple[Encoder, slice]]:
         """Each encoder with its rows of θ. Row 0 is the intercept's, if there is one."""
@@ -92,6 +97,10 @@ class Encoders:
         intercept = [Feature("", "intercept", "intercept")] * self.intercept
         return intercept + [feature for encoder, _ in self.parts for feature in encoder.features]
 
+    @property
+    def keys(self) -> list[Hashable]:
+        return [*[None] * self.intercept, *(key for e, _ in self.parts for key in e.keys)]
+
     @cached_property
     def scales(self) -> Vector:
         """What the design matrix multiplies each feature by."""
@@ -110,6 +119,9 @@ class Encoders:
         """Those with no feature that varies. The one level of a category repeats the intercept."""
         varies: dict[str, bool] = {}
         for encoder, _ in self.parts:
+            if encoder.width > 1 and encoder.scales.all():  # with no need to name its features
+                varies |= dict.fromkeys(encoder.columns, True)
+                continue
             for feature, scale in zip(encoder.features, encoder.scales.tolist(), strict=True):
                 is_sole_level = feature.kind == "level" and encoder.width == 1 and self.intercept
                 does = scale > 0 and not is_sole_level
@@ -130,8 +142,10 @@ class Encoders:
             matrix = csr_array(encoded) if isinstance(encoded, np.ndarray) else encoded.to_csr()
             if ((scales := encoder.scales) != 1).any():
                 matrix.data = matrix.data * scales[matrix.indices]
-            sparse.append(matrix.astype(dense.dtype, copy=False))
-        return Design(dense, hstack(sparse, format="csr") if sparse else None)
+            # SciPy's own `astype` would first sort each row.
+            matrix.data = matrix.data.astype(dense.dtype, copy=False)
+            sparse.append(matrix)
+        return Design(dense, _side_by_side(sparse) if sparse else None)
 
     def shortcut(self, table: Table, rows: Indices | None, design: Design) -> Shortcut | None:
         """For the design of these rows, if it would make their products much quicker."""
@@ -144,5 +158,9 @@ class Encoders:
             own_rows = table if rows is None else table.take(rows, encoder.columns)
             shared.append(encoder.shared_parts(own_rows, encoded))
         uses, parts = zip(*shared, strict=True)
-        shortcut = Shortcut.of(whole, hstack(uses, "csr"), block_diag(parts, "csr"))
+        shortcut = Shortcut.of(whole, _side_by_side(uses), block_diag(parts, "csr"))
         return shortcut if shortcut.n_values < 0.75 * whole.nnz else None
+
+
+def _side_by_side(matrices: Sequence[Sparse]) -> Sparse:
+    return matrices[0] if len(matrices) == 1 else hstack(matrices, format="csr")

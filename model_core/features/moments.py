@@ -1,81 +1,67 @@
-"""The extremes, means and spreads of a matrix's columns, a chunk of rows at a time."""
+"""The extremes, means and spreads of a matrix's columns, in one pass over its rows."""
 
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from model_core.arrays import Matrix, Vector
-from model_core.cores import available_cores, side_by_side
+from model_core.arrays import Mask, Matrix, Vector
+from model_core.cores import in_chunks
 
-Result = TypeVar("Result")
-
-_CHUNK_VALUES = 2**16  # stays in the cache as float64
-_CHUNKS_PER_THREAD = 8  # at least
+_NARROW = 64  # columns
 
 
-def share_chunks(work: Callable[[list[slice]], Result], n_rows: int, width: int) -> list[Result]:
-    """`work` of each thread's share of the rows, which come in chunks."""
-    size = max(_CHUNK_VALUES // max(width, 1), 1)
-    chunks = [slice(start, start + size) for start in range(0, n_rows, size)]
-    n_threads = max(min(len(chunks) // _CHUNKS_PER_THREAD, available_cores()), 1)
-    return side_by_side(work, [chunks[first::n_threads] for first in range(n_threads)])
+class Moments(NamedTuple):
+    """Of the values that have weight. A column with none has an empty range, and zeros."""
+
+    low: Vector
+    high: Vector
+    has_gaps: Mask
+    total: Vector  # of weight
+    mean: Vector
+    spread: Vector  # the standard deviation
 
 
-def _with_weight(
-    values: Matrix, weights: Vector, chunks: list[slice]
-) -> Iterator[tuple[Matrix, Vector]]:
-    for rows in chunks:
-        present = weights[rows] > 0
-        if present.any():
-            kept = slice(None) if present.all() else present
-            # NumPy is quick along long runs, and a narrow table's long runs are its columns.
-            is_narrow = values.shape[1] < 64
-            yield (
-                np.asarray(values[rows][kept], order="F" if is_narrow else "C"),
-                weights[rows][kept],
-            )
+def moments_of(values: Matrix, weights: Vector) -> Moments:
+    first, *others = in_chunks(_of_chunk, values, weights / weights.max())
+    return _merged(Moments(*map(np.array, zip(first, *others, strict=True)))) if others else first
 
 
-def extremes(values: Matrix, weights: Vector) -> tuple[Vector, Vector, np.ndarray]:
-    def of_chunks(chunks: list[slice]) -> tuple[Vector, Vector, np.ndarray]:
-        low, high = np.full((2, values.shape[1]), np.nan)
-        has_gaps = np.zeros(values.shape[1], bool)
-        for chunk, _ in _with_weight(values, weights, chunks):
-            low, high = np.fmin(low, np.fmin.reduce(chunk)), np.fmax(high, np.fmax.reduce(chunk))
-            if np.isnan(chunk.min()):
-                has_gaps |= np.isnan(chunk).any(axis=0)
-        return low, high, has_gaps
+def _of_chunk(values: Matrix, weights: Vector) -> Moments:
+    if not weights.all():
+        values, weights = values[weights > 0], weights[weights > 0]
+    # NumPy is quick along long runs, and a narrow table's long runs are its columns.
+    values = np.asarray(values, order="F" if values.shape[1] < _NARROW else "C")
+    low = np.fmin.reduce(values, initial=np.inf).astype(float)
+    high = np.fmax.reduce(values, initial=-np.inf).astype(float)
+    middle, reach = _frame(low, high)
+    unit = values.astype(float)
+    unit -= middle
+    unit *= 1 / reach
+    total, first = np.full(len(low), weights.sum()), weights.dot(unit)
+    if (has_gaps := np.isnan(first)).any():
+        gaps = np.isnan(unit)
+        unit[gaps] = 0
+        total, first = weights.dot(~gaps), weights.dot(unit)
+    second = weights.dot(np.square(unit, out=unit))
+    share = 1 / np.maximum(total, 1e-300)
+    mean = first * share
+    spread = np.sqrt(np.maximum(second * share - mean**2, 0))
+    return Moments(low, high, has_gaps, total, middle + reach * mean, reach * spread)
 
-    lows, highs, gaps = zip(*share_chunks(of_chunks, *values.shape), strict=True)
-    low, high, has_gaps = np.fmin.reduce(lows), np.fmax.reduce(highs), np.any(gaps, axis=0)
-    is_empty = np.isnan(low)
-    return np.where(is_empty, 0, low), np.where(is_empty, 0, high), has_gaps & ~is_empty
+
+def _merged(parts: Moments) -> Moments:
+    """From each chunk's, stacked."""
+    low, high, total = parts.low.min(axis=0), parts.high.max(axis=0), parts.total.sum(axis=0)
+    middle, reach = _frame(low, high)
+    shares = parts.total / np.maximum(total, 1e-300)
+    means = (np.where(shares > 0, parts.mean, middle) - middle) / reach
+    mean = (shares * means).sum(axis=0)
+    variance = (shares * ((parts.spread / reach) ** 2 + (means - mean) ** 2)).sum(axis=0)
+    has_gaps = np.logical_or.reduce(parts.has_gaps)
+    return Moments(low, high, has_gaps, total, middle + reach * mean, reach * np.sqrt(variance))
 
 
-def moments(
-    values: Matrix, weights: Vector, middle: Vector, half_range: Vector, has_gaps: bool
-) -> tuple[Vector, Vector]:
-    """Weighted means and standard deviations, taken within [−1, 1] so that no square overflows."""
-    weights = weights / weights.max()
-
-    def sums(chunks: list[slice]) -> Matrix:
-        total, first, second = all_three = np.zeros((3, values.shape[1]))
-        for chunk, chunk_weights in _with_weight(values, weights, chunks):
-            unit = chunk.astype(np.float64)
-            unit -= middle
-            unit *= 1 / half_range
-            total += chunk_weights.sum()
-            if has_gaps:
-                gaps = np.isnan(unit)
-                total -= chunk_weights @ gaps
-                unit[gaps] = 0
-            first += chunk_weights @ unit
-            second += chunk_weights @ np.square(unit, out=unit)
-        return all_three
-
-    total, first, second = np.sum(share_chunks(sums, *values.shape), axis=0)
-    total = np.maximum(total, 1e-300)
-    mean = np.nan_to_num(first / total)
-    variance = np.fmax(second / total - mean**2, 1e-16)
-    return middle + half_range * mean, half_range * np.sqrt(variance)
+def _frame(low: Vector, high: Vector) -> tuple[Vector, Vector]:
+    """A middle and a reach that put the values within [−1, 1], so that no square overflows."""
+    low, high = np.where(low <= high, [low, high], 0) / 2
+    return low + high, np.maximum(high - low, 1e-300)

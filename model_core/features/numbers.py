@@ -9,12 +9,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from model_core.arrays import Indices, Matrix, Vector
+from model_core.cores import in_chunks
 from model_core.errors import InvalidData, quote
 from model_core.features.dates import are_clock_times, as_text
 from model_core.features.encoded import Notes
 from model_core.features.encoder import Encoder, Feature, State
 from model_core.features.graph import Graph, Value
-from model_core.features.moments import extremes, moments, share_chunks
+from model_core.features.moments import moments_of
 from model_core.features.sources import TREND, Source
 from model_core.table import Table
 
@@ -66,7 +67,8 @@ class NumberEncoder(Encoder):
         centre: bool,
         may_be_embedding: bool = False,
     ) -> Self:
-        low, high, has_gaps = extremes(values, weights)
+        low, high, has_gaps, totals, means, spreads = moments_of(values, weights)
+        low, high = np.where(totals > 0, [low, high], 0)
         middle, half_range = low / 2 + high / 2, high / 2 - low / 2
         if (
             huge := np.flatnonzero(np.maximum(-low, high) > (1e300 if standardize else 1e100))
@@ -77,10 +79,7 @@ class NumberEncoder(Encoder):
             )
         # Differences in the last bits are rounding, and scaling would make a signal of them.
         varies = half_range > np.maximum(np.abs(middle) * 2**-51, 1e-300)
-        means, spreads = moments(
-            values, weights, middle, np.where(varies, half_range, 1), bool(has_gaps.any())
-        )
-        spreads = np.where(varies, spreads, 0)
+        spreads = np.where(varies, np.maximum(spreads, 1e-8 * half_range), 0)
         origins = means if centre else np.zeros_like(means)
         sizes = np.hypot(spreads, means - origins)
         is_first = np.array([True, *map(str.__ne__, columns, columns[1:])])
@@ -96,7 +95,7 @@ class NumberEncoder(Encoder):
         least = np.minimum(_FAR_FRACTION * low, means - _SMALL_SPREADS * units)
         least = np.where(is_positive, least, -np.inf)
         floors = np.maximum(-reach, least - origins)
-        gappy = firsts[np.unique(owners[has_gaps])]
+        gappy = firsts[np.unique(owners[has_gaps & (totals > 0)])]
         return cls(columns, terms, means, origins, scales, floors, reach, np.c_[low, high], gappy)
 
     def state(self) -> State:
@@ -150,15 +149,14 @@ class NumberEncoder(Encoder):
         """A chunk at a time, so that no float64 copy of the whole is ever made."""
         values, scales = self._read(table), self.scales
 
-        def fill_chunks(chunks: list[slice]) -> None:
-            for chunk in chunks:
-                scaled = self._encode(values[chunk if rows is None else rows[chunk]])
-                scaled *= scales
-                if rows is not None and out.itemsize == 4:
-                    scaled.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=scaled)
-                out[chunk] = scaled
+        def fill_chunk(out: Matrix, chunk: Any) -> None:
+            scaled = self._encode(chunk if rows is None else values[chunk])
+            scaled *= scales
+            if rows is not None and out.itemsize == 4:
+                scaled.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=scaled)
+            out[:] = scaled
 
-        share_chunks(fill_chunks, len(out), self.width)
+        in_chunks(fill_chunk, out, values if rows is None else rows)
 
     def contributions(
         self, table: Table, weights: Matrix, winners: Indices, rivals: Indices

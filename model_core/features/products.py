@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from model_core.arrays import Indices, Matrix, Vector
+from model_core.cores import in_chunks
 from model_core.features.axes import Axis, Places, Point
 from model_core.features.encoded import Notes
 from model_core.features.encoder import Encoder, Feature, State
 from model_core.features.graph import Graph, Value
 from model_core.features.lines import Lines
-from model_core.features.moments import share_chunks
 from model_core.features.sources import Source
 from model_core.table import Table
 
@@ -73,13 +73,10 @@ class ProductEncoder(Encoder):
     def fill(self, out: Matrix, table: Table, rows: Indices | None) -> None:
         numbers, slots = self._places.read(table)
 
-        def fill_chunks(chunks: list[slice]) -> None:
-            for chunk in chunks:
-                some = chunk if rows is None else rows[chunk]
-                products = self._products(numbers[:, some], slots[:, some])
-                np.multiply(products.T, self.spreads, out=out[chunk])
+        def fill_chunk(out: Matrix, some: Indices) -> None:
+            np.multiply(self._products(numbers[:, some], slots[:, some]).T, self.spreads, out=out)
 
-        share_chunks(fill_chunks, len(out), self.width)
+        in_chunks(fill_chunk, out, np.arange(len(out)) if rows is None else rows)
 
     def contributions(
         self, table: Table, weights: Matrix, winners: Indices, rivals: Indices

@@ -3,7 +3,7 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self
 
@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from model_core.arrays import Indices, Matrix, Sparse, Vector
+from model_core.cores import in_threads
 from model_core.features import grams
 from model_core.features.corpus import Corpus
 from model_core.features.encoded import Notes, SparseRows
@@ -47,8 +48,7 @@ class TextEncoder(Encoder):
         common = np.argsort(-frequencies, kind="stable")[:_MOST_TERMS]
         common = common[frequencies[common] > (np.count_nonzero(frequencies) > _SINGLES_UP_TO)]
         # Frequent terms lie together, so their rows of θ share the cache.
-        marks = (terms[term][0] == grams.FRAGMENT_MARK for term in common.tolist())
-        is_fragment = np.fromiter(marks, bool)
+        is_fragment = common >= corpus.pieces.shape[1]
         kept = np.concatenate([common[is_fragment], common[~is_fragment]])
         idf = 1 + np.log((1 + counts.sum()) / (1 + frequencies[kept]))
         known = (corpus, csr_array(corpus.spellings[:, kept])) if share >= 1 else None
@@ -93,6 +93,10 @@ class TextEncoder(Encoder):
             Feature(column, name, "word", column) for name in names[len(fragments) :]
         ]
 
+    @property
+    def keys(self) -> list[str]:
+        return [f"{self.column}\n{term}" for term in self.terms]
+
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {term: position for position, term in enumerate(self.terms)}
@@ -103,6 +107,9 @@ class TextEncoder(Encoder):
 
     def encode(self, table: Table, notes: Notes | None = None) -> SparseRows:
         return self._encode(table.texts[self.column], notes)
+
+    def for_serving(self) -> Self:
+        return replace(self, known=None)
 
     def shared_parts(self, table: Table, encoded: Sparse) -> tuple[Sparse, Sparse]:
         """Each text's words, and each word's fragments. They miss where a fragment repeats."""
@@ -129,7 +136,8 @@ class TextEncoder(Encoder):
         return {self.column: [self._by_word(text, weights, *rivalry) for text, *rivalry in rows]}
 
     def _encode(self, texts: list[str], notes: Notes | None = None) -> SparseRows:
-        parts = [self._weigh(chunk) for chunk in _chunks(texts)]
+        chunks = list(_chunks(texts))
+        parts = in_threads(self._weigh, chunks) if self.known else list(map(self._weigh, chunks))
         values, features, sizes = (
             parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         )
@@ -166,7 +174,7 @@ class TextEncoder(Encoder):
     def _count(self, texts: list[str]) -> tuple[Indices, Indices, Indices]:
         if not (known := self._find(texts)):
             return self._counter.count(texts)
-        counts = (known[0] @ known[1]).sorted_indices().tocoo()
+        counts = (known[0] @ known[1]).tocoo()
         return counts.row, counts.col, counts.data
 
     def _find(self, texts: list[str]) -> tuple[Any, Any] | None:

@@ -107,7 +107,7 @@ def _why_no_inference(fit: Fit, options: TrainOptions, is_small: bool) -> str | 
 
 
 def _likelihood(problem: Problem, objective: Objective, fit: Fit, reason: str | None) -> Likelihood:
-    loss = fit.values[-1] - objective.penalty.at(fit.theta)[0]
+    loss = fit.values[-1] - objective.penalty.at(fit.theta)
     total_weight = float(problem.rows.shape.class_weights.sum())
     return Likelihood(-problem.unit * loss, problem.unit * total_weight, reason)
 

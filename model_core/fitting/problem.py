@@ -1,6 +1,7 @@
 """Encoded training rows, ready to be fitted at any λ."""
 
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from model_core.loss.rows import LocalRows, Rows
 from model_core.options import TrainOptions
 from model_core.table import Dataset, Table
 
-_SHORTCUT_FROM_CLASSES = 16  # with fewer, it saves less than it takes to make
+_SHORTCUT_FROM_CLASSES = 3  # with fewer, it saves less than it takes to make
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,12 @@ class Problem:
 
     def carry_over(self, theta: Matrix, fitted_with: Encoders) -> Matrix:
         """A θ fitted on other rows, as a start for these: vocabularies and levels may differ."""
-        start = np.zeros((self.encoders.width, theta.shape[1]), theta.dtype)
-        known = {feature: row for row, feature in enumerate(fitted_with.features)}
-        rows = np.array([known.get(feature, -1) for feature in self.encoders.features])
+        known = dict(zip(fitted_with.keys, count()))
+        rows = np.array([known.get(key, -1) for key in self.encoders.keys])
         scales, found = self.encoders.scales, (rows >= 0) & (self.encoders.scales > 0)
-        start[found] = (
-            theta[rows[found]] * (fitted_with.scales[rows[found]] / scales[found])[:, None]
-        )
+        factors = np.zeros(len(rows), theta.dtype)
+        factors[found] = fitted_with.scales[rows[found]] / scales[found]
+        start: Matrix = theta.take(rows, axis=0) * factors[:, None]
         return start
 
 

@@ -131,4 +131,4 @@ class _Chooser:
         part, rows = self._objective.on(self._rows, features)
         fit, theta = solve_roughly(part, rows, start[features]), np.zeros_like(start)
         theta[features] = fit.theta
-        return _Step(columns, features, theta, fit.values[-1] - part.penalty.at(fit.theta)[0])
+        return _Step(columns, features, theta, fit.values[-1] - part.penalty.at(fit.theta))

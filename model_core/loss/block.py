@@ -53,15 +53,17 @@ class Block:
 
     def loss_and_gradient(self, theta: Matrix) -> tuple[float, Matrix]:
         logits = self._shifted_logits(theta)
-        cells = logits.reshape(-1)
-        own_logit = cells.take(self._target_cells)
+        cells, places = logits.ravel("K"), self._target_cells
+        if not logits.flags.c_contiguous:
+            places = self.targets + np.arange(0, logits.size, len(logits))
+        own_logit = cells.take(places)
         scores = _exp(logits)
-        own = cells.take(self._target_cells)
+        own = cells.take(places)
         # Summing the rivals apart keeps 1 − p exact when p is nearly 1.
-        cells[self._target_cells] = 0
+        cells[places] = 0
         rivals = scores.sum(axis=0)
-        loss = self.weights @ (np.log1p(rivals + (own - 1)) - own_logit)
-        cells[self._target_cells] = -rivals
+        loss = self.weights.dot(np.log1p(rivals + (own - 1)) - own_logit)
+        cells[places] = -rivals
         scores *= (self.weights / (own + rivals)).astype(scores.dtype, copy=False)
         return float(loss), self._pull_back(scores)
 

@@ -13,6 +13,7 @@ from model_core.loss.shortcut import Shortcut
 # OpenBLAS multiplies without first repacking its operands, two or three times as fast for a
 # thin θ, while a product has at most this many multiplications.
 _UNPACKED_PRODUCT = 1_000_000
+_LONG_ROW = 32  # classes; NumPy reduces so many as quickly along a row as across rows
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Design:
         return Design(self.dense * dense, kept)
 
     def squared(self) -> "Design":
-        return Design(self.dense**2, None if self.sparse is None else self.sparse.power(2))
+        return Design(self.dense**2, None if self.sparse is None else _squares(self.sparse))
 
     def to_array(self) -> Matrix:
         return self.dense if self.sparse is None else np.hstack([self.dense, self.sparse.toarray()])
@@ -66,16 +67,17 @@ class Design:
     def row_norms(self) -> Vector:
         """‖x‖² of each row."""
         norms: Vector = np.einsum("ij,ij->i", self.dense, self.dense)
-        return norms if self.sparse is None else norms + self.sparse.power(2).sum(axis=1)
+        return norms if self.sparse is None else norms + _squares(self.sparse).sum(axis=1)
 
     def logits(self, theta: Matrix) -> Matrix:
-        """(Xθ)ᵀ. It is class-major, so that the softmax reduces across long vectors."""
+        """(Xθ)ᵀ, in an order in which the softmax reduces over long runs of memory."""
         head, n_classes = theta[: self.n_dense], theta.shape[1]
         if self.sparse is not None:
-            tail = theta[self.n_dense :]
-            by_row = self.shortcut.product(tail) if self.shortcut else self.sparse @ tail
-            by_row += self.dense @ head
-            return np.ascontiguousarray(by_row.T)
+            by_row = theta[self.n_dense :]
+            for factor in self._factors:
+                by_row = factor @ by_row
+            by_row += self.dense.dot(head)
+            return by_row.T if n_classes >= _LONG_ROW else np.ascontiguousarray(by_row.T)
         # BLAS is quickest with a very thin θ on the right.
         order: Literal["C", "F"] = "F" if n_classes <= 4 else "C"
         logits = np.empty((n_classes, len(self)), theta.dtype, order)
@@ -94,18 +96,25 @@ class Design:
             head += by_class[:, rows] @ self.dense[rows]
         if self.sparse is None:
             return head.T
-        by_row = self.shortcut.stack(by_class.T) if self.shortcut else by_class.T
+        by_row = self.shortcut.uses.T @ by_class.T if self.shortcut else by_class.T
         whole: Matrix = self._padded_transpose @ by_row
         whole[: self.n_dense] = head.T
         return whole
 
     @cached_property
+    def _factors(self) -> list[Any]:
+        """Of the sparse part. By columns, θ is read in order and no sum waits on the last."""
+        if self.shortcut:
+            return [self.shortcut.parts.tocsc(), self.shortcut.uses.tocsc()]
+        return [self.sparse]
+
+    @cached_property
     def _padded_transpose(self) -> "csc_array[Any]":
         """The sparse part's transpose below empty rows, so that its product is all of θ's size."""
-        sparse = self.shortcut.stacked if self.shortcut else self.sparse
+        sparse = self.shortcut.parts if self.shortcut else self.sparse
         assert sparse is not None
-        sparse.sum_duplicates()  # or SciPy may do so later, and reorder the values that we share
-        arrays = (sparse.data, sparse.indices + self.n_dense, sparse.indptr)
+        # A copy, since SciPy may sort the other's values in place.
+        arrays = (sparse.data.copy(), sparse.indices + self.n_dense, sparse.indptr)
         return csc_array(arrays, shape=(self.n_features, sparse.shape[0]))
 
     def _tiles(self, n_classes: int) -> list[slice]:
@@ -113,3 +122,8 @@ class Design:
         if size < max(2 * n_classes, 8):
             return [slice(None)]
         return [slice(start, start + size) for start in range(0, len(self), size)]
+
+
+def _squares(matrix: Sparse) -> Sparse:
+    """SciPy's own `power` would first sort each row."""
+    return csr_array((matrix.data**2, matrix.indices.copy(), matrix.indptr), shape=matrix.shape)

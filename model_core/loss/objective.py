@@ -44,9 +44,8 @@ class Objective:
 
     def at(self, theta: Matrix) -> Point:
         loss, gradient = self.rows.total(lambda block: block.loss_and_gradient(theta))
-        charge, whole = self.penalty.at(theta)
-        whole += gradient
-        return Point(theta, loss + charge, np.ascontiguousarray(whole))
+        gradient = np.ascontiguousarray(gradient)
+        return Point(theta, loss + self.penalty.add_gradient(theta, gradient), gradient)
 
     def loss_curvature_along(self, theta: Matrix, step: Matrix) -> tuple[Matrix, bool]:
         """The loss's Hessian times `step`, and whether the step is short enough to trust that."""

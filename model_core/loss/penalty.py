@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from model_core.arrays import Matrix, Vector, inner
+from model_core.cores import in_chunks
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,17 @@ class Penalty:
         """The slope that each row must exceed to leave zero."""
         return self.lasso * (np.arange(len(self.ridge)) >= self.intercept)
 
-    def at(self, theta: Matrix) -> tuple[float, Matrix]:
-        """The value and the gradient. The gradient at a step is also the Hessian times it."""
-        gradient = theta * self.ridge.astype(theta.dtype)[:, None]
-        return inner(gradient, theta) / 2 + self._lasso_at(theta), gradient
+    def at(self, theta: Matrix) -> float:
+        return _ridge_at(theta, self.ridge) + self._lasso_at(theta)
+
+    def add_gradient(self, theta: Matrix, gradient: Matrix) -> float:
+        """Add it in place, and return the value. At a step, it is also the Hessian times that."""
+
+        def add(theta: Matrix, gradient: Matrix, ridge: Vector) -> float:
+            gradient += theta * ridge.astype(theta.dtype)[:, None]
+            return _ridge_at(theta, ridge)
+
+        return sum(in_chunks(add, theta, gradient, self.ridge)) + self._lasso_at(theta)
 
     def prox(self, theta: Matrix, rates: Vector) -> Matrix:
         """Each row moved towards zero by μ times its rate, and no further than zero."""
@@ -77,6 +85,11 @@ class Penalty:
         return float(self.thresholds @ row_lengths(theta)) if self.lasso else 0
 
 
+def _ridge_at(theta: Matrix, ridge: Vector) -> float:
+    # Row by row: one float32 sum over a large θ would be out by far more than `tol`.
+    return float(ridge.dot(np.vecdot(theta, theta))) / 2
+
+
 def row_lengths(theta: Matrix) -> Vector:
     lengths: Vector = np.sqrt(np.einsum("fk,fk->f", theta, theta))
     return lengths
@@ -84,6 +97,6 @@ def row_lengths(theta: Matrix) -> Vector:
 
 def centred(theta: Matrix) -> Matrix:
     """Centre θ over classes, in place. That changes no probability, and can only cost less."""
-    n_classes = theta.shape[1]
-    theta -= theta @ np.full((n_classes, 1), 1 / n_classes, theta.dtype)
+    n_classes = theta.shape[-1]
+    theta -= theta.dot(np.full((n_classes, 1), 1 / n_classes, theta.dtype))
     return theta

@@ -32,6 +32,7 @@ class Shape:
     class_weights: Vector  # (n_classes,) total weight of each class
     least_weight: float
     dtype: np.dtype[Any]
+    overlap: float = 0  # the sparse values in a row, if rows share parts
 
     @classmethod
     def of(cls, block: Block, n_classes: int) -> "Shape":
@@ -44,6 +45,7 @@ class Shape:
             class_weights=np.bincount(block.targets, block.weights, n_classes).astype(float),
             least_weight=float(block.weights.min()),
             dtype=design.dense.dtype,
+            overlap=design.n_values / len(block) - design.n_dense if design.shortcut else 0,
         )
 
     @property

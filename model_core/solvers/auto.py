@@ -65,7 +65,7 @@ def _quasi_newton(
     patience = _PATIENCE if point.theta.size <= newton.LARGEST_HESSIAN else math.inf
     # The certificate is blind without a penalty, and needs ever more digits as λ shrinks.
     hopeless = _HOPELESS[point.theta.itemsize] if objective.penalty.weakest else 0.1
-    memory = Memory(point, 10 if point.theta.size < 2**20 else 5)
+    memory = Memory(point, 10 if point.theta.size < 2**20 else 3)
     interval = max(2, 0.6 * plan.cost)  # iterations between builds
     while len(run.values) <= patience:
         preconditioner = spare.preconditioner or Preconditioner(
@@ -96,7 +96,7 @@ def _quasi_newton(
             memory.move_to(point)
         del preconditioner, memory.preconditioner  # its factors are among the largest things held
         spare.preconditioner = None
-        interval = min(1.4 * interval, 10 + 2 * plan.cost)
+        interval = min(2 * interval, 30 + 2 * plan.cost)
     return point, False
 
 

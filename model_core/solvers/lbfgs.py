@@ -1,11 +1,13 @@
 """L-BFGS's memory: recent steps, used to correct a preconditioner."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 from scipy.linalg.lapack import dtrtrs
 
 from model_core.arrays import Matrix
+from model_core.cores import in_chunks
 from model_core.loss.objective import Point
 
 
@@ -17,7 +19,10 @@ class Memory:
     """
 
     def __init__(self, point: Point, length: int) -> None:
-        self._history = np.empty((length, 2, point.theta.size), point.theta.dtype)  # s, M y
+        self._length = length
+        # Each chunk of θ's rows reads its own part as one matrix: s, M y, s, M y, …
+        n_features, n_classes = point.theta.shape
+        self._history = np.empty((n_features, 2 * length * n_classes), point.theta.dtype)
         self._products = np.zeros((2, length, length))  # sᵢ·yⱼ and (M yᵢ)·yⱼ
         self._slopes = np.zeros((length, 2))  # sᵢ·g and (M yᵢ)·g
 
@@ -32,34 +37,42 @@ class Memory:
         if not self._slots:
             return -self._solved
         slots = np.array(self._slots)
-        history = self._history[: len(slots)].reshape(2 * len(slots), -1)
-        s_g, my_g = self._slopes[slots].T
-        s_y, my_y = self._products[:, slots[:, None], slots]
+        s_g, my_g = self._slopes.take(slots, axis=0).T
+        s_y, my_y = self._products.take(slots, axis=1).take(slots, axis=2)
         scale = float(s_y[-1, -1] / my_y[-1, -1])
         first, _ = dtrtrs(s_y, s_g)
-        second, _ = dtrtrs(s_y, s_y.diagonal() * first + scale * (my_y @ first - my_g), trans=1)
-        mix = np.empty((len(slots), 2), history.dtype)
+        second, _ = dtrtrs(s_y, s_y.diagonal() * first + scale * (my_y.dot(first) - my_g), trans=1)
+        mix = np.empty((len(slots), 2), self._history.dtype)
         mix[slots, 0], mix[slots, 1] = -second, scale * first
-        step: Matrix = (mix.ravel() @ history).reshape(self._solved.shape)
-        step -= scale * self._solved
+
+        def combine(step: Matrix, solved: Matrix, history: Matrix) -> None:
+            np.dot(mix.ravel(), history.reshape(-1, step.size)[: mix.size], out=step.ravel())
+            step -= scale * solved
+
+        step = np.empty(self._solved.shape, mix.dtype)
+        in_chunks(combine, step, self._solved, self._history)
         return step
 
     def move_to(self, point: Point) -> None:
-        solved = self.preconditioner(point.gradient)
-        y = point.gradient - self._point.gradient
-        is_full = len(self._slots) == len(self._history)
-        slot = self._slots.pop(0) if is_full else len(self._slots)
+        slot = self._slots.pop(0) if len(self._slots) == self._length else len(self._slots)
         self._slots.append(slot)
-        s, my = self._history[slot].reshape(2, *y.shape)
-        np.subtract(point.theta, self._point.theta, out=s)
-        np.subtract(solved, self._solved, out=my)
         n_slots = len(self._slots)
-        history = self._history[:n_slots].reshape(2 * n_slots, -1)
-        slopes = (history @ point.gradient.ravel()).reshape(-1, 2)
-        # For the older steps, the product with y is the change in the product with g.
-        products = slopes - self._slopes[:n_slots]
-        products[slot] = self._history[slot] @ y.ravel()
-        s_y, my_y = products.T
+
+        def record(*chunks: Matrix) -> Matrix:
+            """The history's products with the gradient; then the new pair's with the old one."""
+            theta, gradient, solved, old_theta, old_gradient, old_solved, history = chunks
+            pair = history.reshape(-1, 2, *theta.shape)[slot]
+            np.subtract(theta, old_theta, out=pair[0])
+            np.subtract(solved, old_solved, out=pair[1])
+            slopes = history.reshape(-1, theta.size)[: 2 * n_slots].dot(gradient.ravel())
+            return np.concatenate([slopes, pair.reshape(2, -1).dot(old_gradient.ravel())])
+
+        solved, old = self.preconditioner(point.gradient), self._point
+        now, before = (point.theta, point.gradient, solved), (old.theta, old.gradient, self._solved)
+        sums = reduce(np.add, in_chunks(record, *now, *before, self._history)).reshape(-1, 2)
+        slopes, self._slopes[slot] = sums[:-1], sums[-1]
+        # A product with y is the change in the product with g.
+        s_y, my_y = (slopes - self._slopes[:n_slots]).T
         self._slopes[:n_slots] = slopes
         self._products[0, :n_slots, slot] = s_y
         self._products[1, :n_slots, slot] = self._products[1, slot, :n_slots] = my_y

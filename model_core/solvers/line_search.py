@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from model_core.arrays import Matrix, inner
+from model_core.cores import in_chunks
 from model_core.loss.objective import Objective, Point
 
 
@@ -18,7 +19,7 @@ def descend(objective: Objective, point: Point, step: Matrix) -> Point | None:
     # A longer one may still go down, but to where the probabilities are saturated.
     length = min(1.0, 2 * point.value / -slope)
     for _ in range(30):
-        trial = objective.at(point.theta + (step if length == 1 else length * step))
+        trial = objective.at(_moved(point.theta, step, length))
         rise = trial.value - point.value
         if rise <= 1e-4 * length * slope:
             return trial
@@ -29,3 +30,9 @@ def descend(objective: Objective, point: Point, step: Matrix) -> Point | None:
         lowest_of_parabola = -slope * length / (2 * (rise - slope * length))
         length *= min(max(lowest_of_parabola, 0.1), 0.5) if math.isfinite(rise) else 1e-3
     return None
+
+
+def _moved(theta: Matrix, step: Matrix, length: float) -> Matrix:
+    moved = np.empty(theta.shape, np.result_type(theta, step))
+    in_chunks(np.add, theta, step if length == 1 else length * step, moved)
+    return moved

@@ -64,7 +64,9 @@ def newton_step(
     preconditioner = Preconditioner(objective, point.theta, plan_for(objective, point), rng)
 
     def curve(step: Matrix) -> Matrix:
-        return objective.loss_curvature_along(point.theta, step)[0] + objective.penalty.at(step)[1]
+        product, _ = objective.loss_curvature_along(point.theta, step)
+        objective.penalty.add_gradient(step, product)
+        return product
 
     downhill = -centred(point.gradient.copy())
     return conjugate_gradients(curve, preconditioner, downhill, rtol=1e-4, max_iter=300)

@@ -12,14 +12,14 @@ matrices come from a sample of the rows, drawn where the curvature is.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import combinations
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from model_core.arrays import Indices, Matrix, Vector
-from model_core.cores import side_by_side
+from model_core.cores import in_chunks, side_by_side
 from model_core.loss.block import Block, row_curvatures
 from model_core.loss.objective import Objective, Point, contrasts, hessian_in_contrasts
 from model_core.loss.penalty import centred
@@ -126,8 +126,8 @@ class Preconditioner:
             return centred(np.ascontiguousarray(self._solve_head(gradient), gradient.dtype))
         step = self._diagonal(gradient)
         if len(self._head):
-            step[self._head] += self._solve_head(gradient[self._head])
-        return centred(step)
+            step[self._head] += centred(self._solve_head(gradient[self._head]))
+        return step
 
 
 class _Diagonal:
@@ -141,26 +141,50 @@ class _Diagonal:
             curvature = row_curvatures(block.probabilities(theta), block.weights)
             return block.design.pull_back(curvature), block.design.squared().pull_back(curvature)
 
-        first, spread = map(np.ascontiguousarray, objective.rows.total(moments))
-        floor = 1e-6 * spread + 1e-10
-        self._means: Matrix | None = None
-        if objective.penalty.intercept:
-            self._means = first / (first[0] + floor[0])
-            self._means[0] = self._means[skipped] = 0
-            spread -= first * self._means
-        spread += floor
-        spread += objective.penalty.ridge.astype(spread.dtype)[:, None]
-        self._inverse: Matrix = np.reciprocal(spread, out=spread)
-        self._inverse[skipped] = 0
+        shape = objective.rows.shape
+        self._means, self._inverse = map(np.ascontiguousarray, objective.rows.total(moments))
+        per_total = objective.penalty.intercept / (self._means[0] * (1 + 1e-6) + 1e-10)
+        self._means[0] = 0
+
+        def finish(first: Matrix, spread: Matrix, ridge: Vector) -> None:
+            """In place, the two moments become the mean and the inverse of the curvature."""
+            means = first * per_total
+            spread *= 1 + 1e-6
+            spread -= first * means
+            spread += (ridge + 1e-10).astype(spread.dtype)[:, None]
+            np.reciprocal(spread, out=spread)
+            first[:] = means
+
+        in_chunks(finish, self._means, self._inverse, objective.penalty.ridge)
+        if shape.overlap:
+            tail = slice(shape.n_dense, None)
+            ridge = objective.penalty.ridge[tail, None].astype(theta.dtype)
+            in_chunks(partial(_temper, shape.overlap), self._inverse[tail], ridge)
+        self._means[skipped] = self._inverse[skipped] = 0
 
     def __call__(self, gradient: Matrix) -> Matrix:
-        if self._means is None:
-            return gradient * self._inverse
-        step: Matrix = self._means * -gradient[0]
-        step += gradient
-        step *= self._inverse
-        step[0] -= np.einsum("fk,fk->k", self._means, step)
+        def solve(step: Matrix, slopes: Matrix, means: Matrix, inverse: Matrix) -> Vector:
+            np.multiply(means, -gradient[0], out=step)
+            step += slopes
+            step *= inverse
+            absorbed: Vector = np.einsum("fk,fk->k", means, step)
+            centred(step)
+            return absorbed
+
+        step = np.empty(gradient.shape, gradient.dtype)
+        absorbed = reduce(np.add, in_chunks(solve, step, gradient, self._means, self._inverse))
+        step[0] -= centred(absorbed)
         return step
+
+
+def _temper(overlap: float, inverse: Matrix, ridge: Matrix) -> None:
+    """The terms of a text repeat one another, so a curvature of d on the diagonal misleads.
+
+    It is up to `overlap` · d along their sum, and 0 along their differences. With λ added to each,
+    their geometric mean is the best single guess.
+    """
+    most = overlap * np.maximum(1 / inverse - ridge, 0) + ridge
+    np.power(most * ridge, -0.5, out=inverse, where=ridge > 0)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The far end of a `WorkerProcess`: `python -m service.jobs.child MODULE NICENESS`."""
 
+import gc
 import importlib
 import os
 import pickle
@@ -43,6 +44,7 @@ def main(preload: str, niceness: str) -> None:
     replies = Replies()
     keep_returning_memory()
     importlib.import_module(preload)
+    gc.freeze()  # the collector need never look again at what the imports made
     calls: queue.SimpleQueue[Call] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(calls, replies), daemon=True).start()
     while True:

@@ -77,3 +77,12 @@ def test_float32_keeps_a_loss_far_below_its_own_precision():
     block = Block(Design(np.ones((1, 1), np.float32)), np.array([0]), np.ones(1))
     loss, gradient = block.loss_and_gradient(np.array([[25, 0]], np.float32))
     assert_allclose([loss, -gradient[0, 0], gradient[0, 1]], np.exp(-25), rtol=1e-5)
+
+
+def test_the_penalty_of_a_large_float32_theta_is_exact_to_well_within_tol():
+    rng = np.random.default_rng(0)
+    theta = (rng.normal(size=(30_000, 150)) ** 5).astype(np.float32)
+    penalty = Penalty.of(0.5, len(theta), intercept=False)
+    expected = (theta.astype(float) ** 2).sum() / 4
+    assert penalty.at(theta) == pytest.approx(expected, rel=2e-7)
+    assert penalty.add_gradient(theta, np.zeros_like(theta)) == pytest.approx(expected, rel=2e-7)

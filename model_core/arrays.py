@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from model_core.cores import in_chunks
+
 Vector: TypeAlias = NDArray[np.floating[Any]]
 Matrix: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.signedinteger[Any]]
@@ -14,4 +16,4 @@ Sparse: TypeAlias = "csr_array[Any, Any]"
 
 
 def inner(a: Matrix, b: Matrix) -> float:
-    return float(np.vdot(a, b))
+    return float(sum(in_chunks(np.vdot, a, b)))

@@ -14,8 +14,8 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CHUNK_VALUES = 2**17  # a few arrays of this size stay in a core's cache
-_CHUNKS_WORTH_THREADS = 6
+_CHUNK_VALUES = 2**18  # a few arrays of this size stay in the cache
+_CHUNKS_WORTH_THREADS = 3
 _FEWEST_ROWS = 32  # in a chunk, so that a result for each column is small beside it
 
 

@@ -45,10 +45,12 @@ class Prior:
 
     def strongest(self, most: int) -> "Prior":
         """One feature or more, without those that would together gain next to nothing."""
-        order = np.argsort(-self.gains, kind="stable")
-        n_useful = np.count_nonzero(np.cumsum(self.gains[order[::-1]]) > _NEGLIGIBLE_GAIN)
-        n_worthwhile = np.count_nonzero(self.gains > _LEAST_GAIN)
-        kept = np.sort(order[: max(min(n_useful, n_worthwhile, most), 1)])
+        ascending = np.sort(self.gains)
+        n_useful = np.count_nonzero(np.cumsum(ascending) > _NEGLIGIBLE_GAIN)
+        n_worthwhile = np.count_nonzero(ascending > _LEAST_GAIN)
+        n_kept = max(min(int(n_useful), int(n_worthwhile), most), 1)
+        near = np.flatnonzero(self.gains >= ascending[-n_kept])  # more only if some are tied
+        kept = np.sort(near[np.argsort(-self.gains[near], kind="stable")[:n_kept]])
         return Prior(self.factors[:, kept], self.variances[kept], self.gains[kept])
 
     @classmethod
@@ -116,13 +118,9 @@ class Residuals:
         _, groups = np.unique(owners[0] * len(shapes.owners) + owners[1], return_inverse=True)
         shares, noises = shapes.shares[factors].prod(axis=0), noises + 1e-6 * usual_noise
         surprises, reaches = scores / noises, shares * noises / usual_noise
-
-        def log_likelihoods(size: float) -> Vector:
-            signals = size * reaches
-            each = surprises * signals / (1 + signals) - np.log1p(signals)
-            return np.bincount(groups, each * freedoms / 2).astype(float)
-
-        sizes = _likely_sizes(np.array([log_likelihoods(size) for size in _SIZES]))[groups]
+        order = np.argsort(groups, kind="stable")
+        log_likelihoods = _log_likelihoods(surprises[order], reaches[order], groups[order])
+        sizes = _likely_sizes(log_likelihoods * (freedoms / 2))[groups]
 
         def gains(sizes: Vector) -> Vector:
             signals = sizes * reaches * self._growth
@@ -133,6 +131,21 @@ class Residuals:
         return Prior(
             factors, sizes * shares * freedoms / usual_noise, gains(sizes) / self._yardstick
         )
+
+
+def _log_likelihoods(surprises: Vector, reaches: Vector, groups: Indices) -> Matrix:
+    """(n_sizes, n_groups), for two degrees of freedom. `groups` is in order."""
+    firsts = np.flatnonzero(np.diff(groups, prepend=-1))
+    surprises, reaches = surprises.astype(np.float32), reaches.astype(np.float32)
+
+    def of_sizes(sizes: Matrix) -> Matrix:
+        signals = sizes * reaches
+        each = surprises * signals / (1 + signals) - np.log1p(signals)
+        return np.add.reduceat(each, firsts, axis=1)
+
+    n_parts = min(len(_SIZES), 1 + len(groups) // 1000)  # each stays in the cache
+    parts = np.array_split(_SIZES.astype(np.float32)[:, None], n_parts)
+    return np.concatenate([of_sizes(sizes) for sizes in parts], dtype=float)
 
 
 def _likely_sizes(log_likelihoods: Matrix) -> Vector:

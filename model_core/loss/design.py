@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
@@ -13,6 +13,8 @@ from model_core.loss.shortcut import Shortcut
 # OpenBLAS multiplies without first repacking its operands, two or three times as fast for a
 # thin θ, while a product has at most this many multiplications.
 _UNPACKED_PRODUCT = 1_000_000
+_FEWEST_IN_A_TILE = 8  # rows
+_WIDE = 100  # dense columns
 _LONG_ROW = 32  # classes; NumPy reduces so many as quickly along a row as across rows
 
 
@@ -79,27 +81,31 @@ class Design:
             by_row += self.dense.dot(head)
             return by_row.T if n_classes >= _LONG_ROW else np.ascontiguousarray(by_row.T)
         # BLAS is quickest with a very thin θ on the right.
-        order: Literal["C", "F"] = "F" if n_classes <= 4 else "C"
-        logits = np.empty((n_classes, len(self)), theta.dtype, order)
-        for rows in self._tiles(n_classes):
-            if order == "F":
-                np.matmul(self.dense[rows], head, out=logits.T[rows])
-            else:
-                np.matmul(head.T, self.dense[rows].T, out=logits[:, rows])
+        is_thin = n_classes <= (4 if self.n_dense < _WIDE else 6)
+        if (tiles := self._tiles(n_classes, _FEWEST_IN_A_TILE)) is None:
+            logits: Matrix = self.dense.dot(head).T if is_thin else head.T.dot(self.dense.T)
+        else:
+            logits = np.empty((n_classes, len(self)), theta.dtype, "F" if is_thin else "C")
+            whole, rest = _like(tiles, logits.T)
+            np.matmul(tiles, head, out=whole)
+            np.matmul(self.dense[len(self) - len(rest) :], head, out=rest)
         return np.ascontiguousarray(logits)
 
     def pull_back(self, by_class: Matrix) -> Matrix:
         """Xᵀ Rᵀ for a class-major R: from a value per class and row to one shaped like θ."""
-        first, *others = self._tiles(len(by_class))
-        head = by_class[:, first] @ self.dense[first]
-        for rows in others:
-            head += by_class[:, rows] @ self.dense[rows]
+        # Each tile gives a product of θ's size, which must be small beside the tile.
+        if (tiles := self._tiles(len(by_class), 2 * len(by_class))) is None:
+            head: Matrix = by_class.dot(self.dense)
+        else:
+            whole, rest = _like(tiles, by_class.T)
+            head = np.add.reduce(whole.mT @ tiles)
+            head += rest.T @ self.dense[len(self) - len(rest) :]
         if self.sparse is None:
             return head.T
         by_row = self.shortcut.uses.T @ by_class.T if self.shortcut else by_class.T
-        whole: Matrix = self._padded_transpose @ by_row
-        whole[: self.n_dense] = head.T
-        return whole
+        pulled: Matrix = self._padded_transpose @ by_row
+        pulled[: self.n_dense] = head.T
+        return pulled
 
     @cached_property
     def _factors(self) -> list[Any]:
@@ -117,11 +123,22 @@ class Design:
         arrays = (sparse.data.copy(), sparse.indices + self.n_dense, sparse.indptr)
         return csc_array(arrays, shape=(self.n_features, sparse.shape[0]))
 
-    def _tiles(self, n_classes: int) -> list[slice]:
-        size = _UNPACKED_PRODUCT // max(self.n_dense * n_classes, 1)
-        if size < max(2 * n_classes, 8):
-            return [slice(None)]
-        return [slice(start, start + size) for start in range(0, len(self), size)]
+    def _tiles(self, n_classes: int, fewest_rows: int) -> Matrix | None:
+        """The dense rows as a stack of small matrices, less a few at the end; if that helps.
+
+        One call then multiplies them all, and leaves the interpreter to other threads meanwhile.
+        """
+        n_rows, n_dense = self.dense.shape
+        n_tiles = n_rows * n_dense * n_classes // _UNPACKED_PRODUCT + 1
+        if n_tiles == 1 or n_classes == 1 or (size := n_rows // n_tiles) < fewest_rows:
+            return None
+        return self.dense[: n_tiles * size].reshape(n_tiles, size, n_dense)
+
+
+def _like(tiles: Matrix, by_row: Matrix) -> tuple[Matrix, Matrix]:
+    """Views of the rows that match the tiles, and of those that are left."""
+    n_tiles, size, _ = tiles.shape
+    return by_row[: n_tiles * size].reshape(n_tiles, size, -1), by_row[n_tiles * size :]
 
 
 def _squares(matrix: Sparse) -> Sparse:

@@ -5,8 +5,8 @@ every class at once. A "gradient" is that of the smooth part: the loss and the r
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cache, cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class Penalty:
         rows, gap = slice(int(self.intercept), None), np.inf
         if self.weakest:
             slopes = self.slopes(theta, gradient)[rows]
-            gap = float(np.vecdot(slopes, slopes) @ (0.5 / self.ridge[rows]))
+            gap = sum(in_chunks(_ridge_at, slopes, 1 / self.ridge[rows]))
         if self.lasso:
             shrink = self.lasso / float(row_lengths(gradient[rows]).max(initial=self.lasso))
             slack = self._lasso_at(theta) + inner(theta[rows], gradient[rows])
@@ -97,6 +97,11 @@ def row_lengths(theta: Matrix) -> Vector:
 
 def centred(theta: Matrix) -> Matrix:
     """Centre θ over classes, in place. That changes no probability, and can only cost less."""
-    n_classes = theta.shape[-1]
-    theta -= theta.dot(np.full((n_classes, 1), 1 / n_classes, theta.dtype))
+    theta -= theta.dot(_averaging(theta.shape[-1], theta.dtype))
     return theta
+
+
+@cache
+def _averaging(n_classes: int, dtype: np.dtype[Any]) -> Matrix:
+    """Gives each row's mean: for few classes once for each, which saves a slow broadcast."""
+    return np.full((n_classes, n_classes if n_classes <= 8 else 1), 1 / n_classes, dtype)

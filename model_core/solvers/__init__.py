@@ -16,6 +16,7 @@ _DEFAULT_TOL = {"auto": 1e-6, "gd": 1e-3, "sgd": 1e-2}
 _DEFAULT_MAX_ITER = {"auto": 1000, "gd": 1000, "sgd": 100}
 _DEFAULT_BATCH_SIZE = 128
 _ROUGH_TOL, _ROUGH_MAX_ITER = 1e-4, 100
+_SPARE_VALUES = 2**23
 
 
 def solve(
@@ -36,7 +37,7 @@ def solve(
         options.max_iter or _DEFAULT_MAX_ITER[options.solver],
         on_iteration,
     )
-    rng = np.random.default_rng(options.seed)
+    rng, spare = np.random.default_rng(options.seed), auto.Spare(_SPARE_VALUES)
     # A trial step may overflow; the solvers see that in its value, and step back.
     with single_threaded_blas(), np.errstate(all="ignore"):
         if objective.penalty.lasso:
@@ -44,10 +45,10 @@ def solve(
             start = objective.null_model() if start is None else centred(start.copy())
             return lasso.minimise(objective, rows, start, run, rng)
         if start is None and rows and options.solver == "auto" and options.max_iter is None:
-            start = head_start(objective, rows, run.tol, rng)
+            start = head_start(objective, rows, run.tol, rng, spare)
         start = objective.null_model() if start is None else centred(start.copy())
         if options.solver == "auto":
-            return auto.minimise(objective, start, run, rng)
+            return auto.minimise(objective, start, run, rng, spare=spare)
         if options.solver == "gd":
             return descent.full_batch(objective, start, run, options.learning_rate)
         assert rows is not None

@@ -13,7 +13,7 @@ from model_core.solvers.line_search import descend
 from model_core.solvers.preconditioner import Preconditioner, plan_for
 from model_core.solvers.result import Fit, Run
 
-_TINY_HESSIAN_COST = 4e6  # multiplications; below this, Newton's steps are the cheaper ones
+_TINY_HESSIAN_COST = 2e6  # multiplications; below this, Newton's steps are the cheaper ones
 _TINY_ROWS = 2000  # with more, a Hessian waits on memory however narrow it is
 _HOPELESS = {4: 1e-5, 8: 1e-11}  # estimated gap over allowed gap, by bytes per number
 _PATIENCE = 200  # iterations, after which an exact Hessian is worth its price
@@ -66,7 +66,7 @@ def _quasi_newton(
     # The certificate is blind without a penalty, and needs ever more digits as λ shrinks.
     hopeless = _HOPELESS[point.theta.itemsize] if objective.penalty.weakest else 0.1
     memory = Memory(point, 10 if point.theta.size < 2**20 else 3)
-    interval = max(2, 0.6 * plan.cost)  # iterations between builds
+    interval = max(3, 0.6 * plan.cost)  # iterations between builds
     while len(run.values) <= patience:
         preconditioner = spare.preconditioner or Preconditioner(
             _damped(objective, point), point.theta, plan, rng

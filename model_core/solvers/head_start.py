@@ -21,25 +21,30 @@ _FEWEST_OF_A_CLASS = 200
 _LARGEST_ROW_SPACE = 2000
 
 
-def head_start(objective: Objective, rows: Block, tol: float, rng: np.random.Generator) -> Matrix:
+def head_start(
+    objective: Objective, rows: Block, tol: float, rng: np.random.Generator, spare: auto.Spare
+) -> Matrix:
+    """A sample's preconditioner suits all the rows too, and is left in `spare`."""
     shape = objective.rows.shape
     if rows.design.sparse is None and objective.penalty.weakest > 0:
         sample_size = max(_ROWS_PER_PARAMETER * shape.n_features * shape.n_classes, _FEWEST_ROWS)
         if 8 * sample_size <= len(rows):
-            return _from_sample(objective, rows, sample_size, rng)
+            return _from_sample(objective, rows, sample_size, rng, spare)
         if 50 <= len(rows) <= min(shape.n_features / 4, _LARGEST_ROW_SPACE):
             return _from_row_space(objective, rows, tol, rng)
     return objective.null_model()
 
 
-def _from_sample(objective: Objective, rows: Block, size: int, rng: np.random.Generator) -> Matrix:
+def _from_sample(
+    objective: Objective, rows: Block, size: int, rng: np.random.Generator, spare: auto.Spare
+) -> Matrix:
     class_sizes = np.bincount(rows.targets)
     chances = np.clip(_FEWEST_OF_A_CLASS / class_sizes, size / len(rows), 1)[rows.targets]
     drawn = np.flatnonzero(rng.random(len(rows)) < chances)
     sample = Block(
         rows.design.take(drawn), rows.targets[drawn], rows.weights[drawn] / chances[drawn]
     )
-    return _solve(objective, sample, objective.penalty, 1e-3, rng)
+    return _solve(objective, sample, objective.penalty, 1e-3, rng, spare)
 
 
 def _from_row_space(
@@ -59,8 +64,15 @@ def _from_row_space(
 
 
 def _solve(
-    objective: Objective, rows: Block, penalty: Penalty, tol: float, rng: np.random.Generator
+    objective: Objective,
+    rows: Block,
+    penalty: Penalty,
+    tol: float,
+    rng: np.random.Generator,
+    spare: auto.Spare | None = None,
 ) -> Matrix:
     local = LocalRows(rows, objective.rows.shape.n_classes, objective.rows.n_threads)
     smaller = Objective(local, penalty)
-    return auto.minimise(smaller, smaller.null_model(), Run(tol, 200), rng, prove=False).theta
+    return auto.minimise(
+        smaller, smaller.null_model(), Run(tol, 200), rng, prove=False, spare=spare
+    ).theta

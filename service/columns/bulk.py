@@ -17,6 +17,7 @@ from service.formats.raw import MANY_ROWS, Cells, as_list, spelt, take
 
 SAMPLE_SIZE = 400
 _FEW_TEXTS = 2000  # up to here, a dict is quicker than the fixed cost of polars
+_FEW_TO_SEARCH = 10_000  # in more, it is worth a call to try the first few alone
 _ISO_DAY = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _ZONE = r"[-+][01][0-9]:[0-5][0-9]$"
 _ISO_FORMATS = {
@@ -76,8 +77,8 @@ def matches(column: Cells, pattern: str) -> bool:
     """Whether any text cell has the pattern."""
     if isinstance(column, list):
         return any(isinstance(cell, str) and re.search(pattern, cell) for cell in column)
-    parts = (column.head(100), column) if column.dtype == pl.String else ()
-    return any(part.str.contains(pattern).any() for part in parts)
+    parts = [column.head(100)] * (len(column) > _FEW_TO_SEARCH) + [column]
+    return column.dtype == pl.String and any(part.str.contains(pattern).any() for part in parts)
 
 
 def numbers(column: Cells, decimal: str | None, unit: str = "") -> Vector:

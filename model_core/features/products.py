@@ -81,7 +81,10 @@ class ProductEncoder(Encoder):
     def contributions(
         self, table: Table, weights: Matrix, winners: Indices, rivals: Indices
     ) -> dict[tuple[str, ...], Vector]:
-        effects = self.encode(table).T * (weights[:, winners] - weights[:, rivals])
+        products = self.encode(table).T
+        effects = weights.take(winners, axis=1)
+        effects -= weights.take(rivals, axis=1)
+        effects *= products
         return {columns: effects[rows].sum(axis=0) for columns, rows in self._by_columns.items()}
 
     def points(self, source: Source) -> list[Any]:

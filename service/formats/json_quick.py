@@ -14,7 +14,6 @@ from service.formats.raw import count_byte
 
 DECLINED = (ValueError, TypeError, RuntimeError)
 FLOAT_TYPES = ("FP16", "FP32", "FP64")
-BRACKET = ord("[")
 
 
 def load(body: bytes) -> dict[str, Any] | None:
@@ -26,7 +25,7 @@ def load(body: bytes) -> dict[str, Any] | None:
     except DECLINED:
         return None
     # simdjson flattens nested rows without a word. Any array not yet counted has a bracket.
-    return document if _has_brackets(body, n_arrays) else None
+    return document if count_byte(body, b"[") == n_arrays else None
 
 
 def split_tensor(body: bytes) -> tuple[bytes, Vector] | None:
@@ -43,21 +42,11 @@ def split_tensor(body: bytes) -> tuple[bytes, Vector] | None:
     except (*DECLINED, KeyError, AttributeError):
         return None
     text = to_json(rest | {"inputs": [fields | {"data": []}]})
-    return (text, values) if _has_brackets(body, text.count(b"[")) else None
+    return (text, values) if count_byte(body, b"[") == text.count(b"[") else None
 
 
 def _without(node: simdjson.Object, skipped: str, depth: int) -> dict[str, Any]:
     return {key: to_python(node[key], depth) for key in plain_keys(node) if key != skipped}
-
-
-def _has_brackets(body: bytes, count: int) -> bool:
-    """Whether there are no more than `count`. A search leaps over long rows."""
-    if len(body) < 200 * count:
-        return count_byte(body, b"[") == count
-    place, find = -1, body.find
-    for _ in range(count + 1):
-        place = find(BRACKET, place + 1)
-    return place < 0
 
 
 def plain_keys(node: simdjson.Object) -> list[str]:

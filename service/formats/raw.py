@@ -181,7 +181,7 @@ def spelt(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
-def count_byte(body: bytes, byte: bytes, step: int = 1 << 16) -> int:
+def count_byte(body: bytes, byte: bytes, step: int = 1 << 18) -> int:
     """`body.count(byte)`, but several times quicker on a long body."""
     if len(body) < 4096:
         return body.count(byte)

@@ -1,8 +1,8 @@
 """Training rows, cut into blocks, and sums over them."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from itertools import pairwise
 from operator import iadd
 from typing import Any, Protocol, TypeVar, cast
@@ -12,6 +12,7 @@ import numpy as np
 from model_core.arrays import Vector
 from model_core.cores import side_by_side
 from model_core.loss.block import Block
+from model_core.loss.twins import Twins
 
 Terms = TypeVar("Terms", bound=tuple[Any, ...])
 
@@ -71,21 +72,39 @@ class Rows(Protocol):
     def total(self, terms_of: Callable[[Block], Terms]) -> Terms:
         """Each block's terms, added up. Lists are joined."""
 
+    def merged(self) -> "tuple[Rows, Twins] | None":
+        """The same rows with twin features as one, if they are likely to have many."""
+        return None
 
-class LocalRows:
+
+class LocalRows(Rows):
     """Blocks in this process, shared among threads."""
 
     def __init__(self, block: Block, n_classes: int, n_threads: int = 1) -> None:
         self.shape = Shape.of(block, n_classes)
         worthwhile = int(self.shape.pass_cost / _WORTH_A_THREAD)
         self.n_threads = max(1, min(n_threads, worthwhile, len(block)))
-        per_thread = -(-len(block) // (self.n_threads * _rows_per_block(self.shape)))
-        edges = np.linspace(0, len(block), per_thread * self.n_threads + 1).astype(int)
-        blocks = [block.take(slice(start, stop)) for start, stop in pairwise(edges)]
-        self._shares = [blocks[first :: self.n_threads] for first in range(self.n_threads)]
+        self._block = block
 
     def total(self, terms_of: Callable[[Block], Terms]) -> Terms:
         return add_up(side_by_side(lambda share: add_up(map(terms_of, share)), self._shares))
+
+    def merged(self) -> tuple[Rows, Twins] | None:
+        return self._merged if self._block.design.shortcut else None
+
+    @cached_property
+    def _merged(self) -> tuple[Rows, Twins]:
+        twins = Twins.among(self._block.design)
+        block = replace(self._block, design=twins.merge(self._block.design))
+        return LocalRows(block, self.shape.n_classes, self.n_threads), twins
+
+    @cached_property
+    def _shares(self) -> list[list[Block]]:
+        block, n_threads = self._block, self.n_threads
+        n_blocks = n_threads * -(-len(block) // (n_threads * _rows_per_block(self.shape)))
+        edges = [len(block) * at // n_blocks for at in range(n_blocks + 1)]
+        blocks = [block.take(slice(*span)) for span in pairwise(edges)] if n_blocks > 1 else [block]
+        return [blocks[first::n_threads] for first in range(n_threads)]
 
 
 def add_up(all_terms: Iterable[Terms]) -> Terms:

@@ -37,13 +37,31 @@ def minimise(
     spare: Spare | None = None,
 ) -> Fit:
     """With `prove` off, "converged" is only the solver's own estimate, which is cheaper."""
+    penalty, spare = objective.penalty, spare or Spare()
+    merged = objective.rows.merged()
+    if merged is None or np.ptp(penalty.ridge[objective.rows.shape.n_dense :]):
+        return _minimise(objective, start, run, rng, prove, spare)
+    rows, twins = merged
+    smaller = Objective(rows, penalty.with_ridge(penalty.ridge[twins.firsts]))
+    fit = _minimise(smaller, twins.gather(start), run, rng, prove, spare)
+    return replace(fit, theta=twins.spread(fit.theta))
+
+
+def _minimise(
+    objective: Objective,
+    start: Matrix,
+    run: Run,
+    rng: np.random.Generator,
+    prove: bool,
+    spare: Spare,
+) -> Fit:
     shape = objective.rows.shape
     hessian_cost = (shape.n_rows + start.size) * start.size**2
     is_tiny = hessian_cost <= _TINY_HESSIAN_COST and shape.n_rows <= _TINY_ROWS
     point = objective.at(start.astype(np.float64 if is_tiny else shape.dtype))
     run.record(point)
     if not is_tiny:
-        point, is_converged = _quasi_newton(objective, point, run, rng, prove, spare or Spare())
+        point, is_converged = _quasi_newton(objective, point, run, rng, prove, spare)
         if is_converged:
             return run.finish(point, "converged")
         if run.exhausted:

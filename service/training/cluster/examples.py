@@ -17,7 +17,7 @@ from model_core.fitting.splits import MOST_HELD_OUT
 from model_core.fitting.trials import Fold
 from model_core.judging.metrics import effective_rows
 from model_core.loss.block import Block
-from model_core.loss.rows import Terms
+from model_core.loss.rows import Rows, Terms
 from model_core.options import Budget, TrainOptions
 from model_core.table import Dataset
 from service.training.cluster import shards
@@ -28,7 +28,7 @@ from service.training.cluster.workers import Kept, Workers
 _MOST_HELD_VALUES, _FEWEST_HELD_OUT = 2**24, 10_000
 
 
-class ClusterRows:
+class ClusterRows(Rows):
     """Each `total` is one round: the function goes to every shard, and one sum comes back."""
 
     def __init__(self, workers: Workers, kept: list[Kept], *, holding_out: bool) -> None:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from heapq import nlargest
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -126,5 +125,5 @@ def explain_blocks(
 
 
 def _strongest(shares: dict[str, float], most: int) -> list[WordContribution]:
-    strongest = nlargest(most, shares.items(), key=lambda share: abs(share[1]))
+    strongest = sorted(shares.items(), key=lambda share: -abs(share[1]))[:most]
     return [WordContribution(*share) for share in strongest]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -132,8 +133,11 @@ class TextEncoder(Encoder):
     def words(
         self, table: Table, weights: Matrix, winners: Indices, rivals: Indices
     ) -> dict[str, list[dict[str, float]]]:
-        rows = zip(table.texts[self.column], winners, rivals, strict=True)
-        return {self.column: [self._by_word(text, weights, *rivalry) for text, *rivalry in rows]}
+        shares: list[dict[str, float]] = []
+        for texts in _chunks(table.texts[self.column]):
+            at = slice(len(shares), len(shares) + len(texts))
+            shares += self._by_word(texts, weights, winners[at], rivals[at])
+        return {self.column: shares}
 
     def _encode(self, texts: list[str], notes: Notes | None = None) -> SparseRows:
         chunks = list(_chunks(texts))
@@ -147,29 +151,47 @@ class TextEncoder(Encoder):
         np.add.accumulate(sizes[:, 0] + sizes[:, 1], out=starts[1:])
         return SparseRows(values, features, starts, self.width)
 
-    def _by_word(self, text: str, weights: Matrix, winner: int, rival: int) -> dict[str, float]:
-        """Each word's and phrase's part in the log-odds of `winner` over `rival`."""
-        encoded = self._encode([text])
-        totals = encoded.values * (
-            weights[encoded.features, winner] - weights[encoded.features, rival]
+    def _by_word(
+        self, texts: list[str], weights: Matrix, winners: Indices, rivals: Indices
+    ) -> list[dict[str, float]]:
+        """Each word's and phrase's part in the log-odds of its row's winner over its rival."""
+        tallies = [Counter(chain(*grams.words_and_phrases(text))) for text in texts]
+        packed = list(map(self._counter.spell, chain(*tallies)))
+        times = np.fromiter(chain(*(tally.values() for tally in tallies)), float)
+        sizes = [len(terms) // 4 for terms in packed]
+        # One entry for each term of each piece, and each distinct term of a row.
+        pieces = np.arange(len(packed)).repeat(sizes)
+        rows = np.arange(len(texts)).repeat(list(map(len, tallies)))[pieces]
+        keys, places = np.unique(
+            rows << 32 | np.frombuffer(b"".join(packed), np.int32), return_inverse=True
         )
-        _, features, counts = self._counter.count([text])
-        each = dict(zip(features.tolist(), (totals / counts).tolist(), strict=True))
-        words, phrases = grams.words_and_phrases(text)
-        shares: dict[str, float] = {}
-        for pieces, spell_out in ((words, grams.fragments), (phrases, lambda phrase: [])):
-            for piece, times in Counter(pieces).items():
-                if known := _known(self._positions, [piece, *spell_out(piece)]):
-                    shares[piece] = times * sum(each[feature] for feature in known)
-        return shares
+        rows, features, counts = (
+            keys >> 32,
+            keys.astype(np.int32),
+            np.bincount(places, times[pieces]),
+        )
+        each = self._values(2 * rows + (features >= self.n_fragments), features, counts) / counts
+        each *= weights[features, winners[rows]] - weights[features, rivals[rows]]
+        shares = zip(
+            sizes, (times * np.bincount(pieces, each[places], len(times))).tolist(), strict=True
+        )
+        return [
+            {piece: share for piece, (size, share) in zip(tally, shares, strict=False) if size}
+            for tally in tallies
+        ]
 
     def _weigh(self, texts: list[str]) -> tuple[Vector, Indices, Indices]:
         """Values, features, and each row's number of fragments and of other terms."""
         rows, features, counts = self._count(texts)
-        values = (1 + np.log(counts)) * self.idf.take(features)
         halves = 2 * rows + (features >= self.n_fragments)
+        sizes = np.bincount(halves, minlength=2 * len(texts)).reshape(-1, 2)
+        return self._values(halves, features, counts), features, sizes
+
+    def _values(self, halves: Indices, features: Indices, counts: Any) -> Vector:
+        """A row's fragments are one half of it, and its other terms the other."""
+        values: Vector = (1 + np.log(counts)) * self.idf.take(features)
         values /= np.sqrt(np.bincount(halves, values * values)).take(halves)
-        return values, features, np.bincount(halves, minlength=2 * len(texts)).reshape(-1, 2)
+        return values
 
     def _count(self, texts: list[str]) -> tuple[Indices, Indices, Indices]:
         if not (known := self._find(texts)):
@@ -195,6 +217,9 @@ class _Counter:
         self._pack_word = lru_cache(_CACHED_WORDS)(
             lambda word: pack([word, *grams.fragments(word)])
         )
+
+    def spell(self, piece: str) -> bytes:
+        return self._pack([piece]) if " " in piece else self._pack_word(piece)
 
     def count(self, texts: list[str]) -> tuple[Indices, Indices, Indices]:
         """The row, feature and count of each distinct term, in that order of sorting."""

@@ -84,6 +84,19 @@ def with_bodies(n_rows):
     }
 
 
+def wide_rows(server, width=20_000):
+    """One row of a very wide table, in each way to write it."""
+    rows, labels = clusters(40, width, 2)
+    frame = pl.DataFrame(rows.astype(float).round(4))
+    train(server.client, "wide", written(frame.with_columns(y=labels).write_csv), target="y", l2=1)
+    row = frame.head(1)
+    return {
+        "JSON": json.dumps({"rows": row.to_dicts()}).encode(),
+        "CSV": row.write_csv().encode(),
+        "CSV with semicolons": row.write_csv(separator=";", decimal_comma=True).encode(),
+    }
+
+
 def milliseconds(server, path, body=None, headers=None):
     """The median of the calls that fit in a fifth of a second, after one to warm up."""
     connection = http.client.HTTPConnection("127.0.0.1", server.port)
@@ -145,13 +158,16 @@ def main():
             "/v2/models/default",
         ):
             print(f"| {path} | {milliseconds(server, path)} |")
+        for kind, body in wide_rows(server).items():
+            taken = milliseconds(server, "/predict?model=wide", body)
+            print(f"| /predict, one row of 20,000 columns, {kind} | {taken} |")
         training = milliseconds(server, "/train?model=p&target=species", PENGUINS)
         print(f"| /train, penguins | {training} |")
 
         print("\n| Models | Start-up | /predict, ms | /models, ms |\n|--:|--:|--:|--:|")
-        print(f"| 2 | {start_up(server)} |")
+        print(f"| 3 | {start_up(server)} |")
         crowd(server, args.models)
-        print(f"| {args.models + 2:,} | {start_up(server)} |")
+        print(f"| {args.models + 3:,} | {start_up(server)} |")
 
 
 if __name__ == "__main__":

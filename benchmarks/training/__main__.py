@@ -25,13 +25,14 @@ def duration(seconds):
     return f"{seconds:.1f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
-def print_races(races):
-    print_header("Set", "Ours", "Peer", "Ratio", "The peer's best set-up")
+def print_races(races, *more_titles):
+    print_header("Set", "Ours", "Peer", "Ratio", "The peer's best set-up", *more_titles)
     ratios = []
-    for name, (ours, peer, setup) in races:
+    for name, (ours, peer, *rest) in races:
         ratios.append(peer / ours)
-        print_row(name, duration(ours), duration(peer), f"{peer / ours:.1f}×", setup)
-    print_row("Geometric mean", "", "", f"{geometric_mean(ratios):.1f}×", "")
+        print_row(name, duration(ours), duration(peer), f"{peer / ours:.1f}×", *rest)
+    mean = f"{geometric_mean(ratios):.1f}×"
+    print_row("Geometric mean", "", "", mean, "", *[""] * len(more_titles))
 
 
 def chosen(names, arguments):
@@ -55,9 +56,12 @@ def texts(arguments):
 
 
 def fit(arguments):
-    print_races(
-        (one.name, single_fit.race(one, arguments.peers)) for one in standardised(arguments)
-    )
+    def race(problem):
+        ours, *peer = single_fit.race(problem, arguments.peers)
+        glmnet = single_fit.glmnet_seconds(problem, arguments.peers, arguments.patience)
+        return ours, *peer, f"{duration(glmnet)}, {glmnet / ours:.1f}×" if glmnet else "not there"
+
+    print_races(((one.name, race(one)) for one in standardised(arguments)), "glmnet")
 
 
 def shapes(arguments):
@@ -114,7 +118,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--fashion-mnist", type=Path, help="a folder of its four .gz files")
     parser.add_argument("--adelie", type=Path, help="a Python that has adelie")
-    parser.add_argument("--patience", type=float, default=600, help="seconds for a lasso's peer")
+    parser.add_argument("--patience", type=float, default=60, help="seconds for glmnet or adelie")
     parser.add_argument("--only", nargs="+", help="the sets to run")
     parser.add_argument(
         "--peers",

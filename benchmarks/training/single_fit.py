@@ -1,6 +1,8 @@
 """Time to come within 1e-6 of the optimal objective, our encoding and our proof included."""
 
 import json
+import subprocess
+import tempfile
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +12,7 @@ from benchmarks.training.peer import Setup, best_setup, with_best_threads
 from model_core.training import fit
 
 TOLERANCE = 1e-6
+SCRIPTS = Path(__file__).with_name("scripts")
 
 
 def ours(problem, **options):
@@ -57,3 +60,17 @@ def race(problem, cache: Path):
         return run_ours(), float("inf"), "none gets there"
     setup, run_peer = with_best_threads(setup, problem, target)
     return *interleave(run_ours, run_peer), setup
+
+
+def glmnet_seconds(problem, cache: Path, patience):
+    """Its least time to the same target; None if its search finds no way within `patience`."""
+    target = json.loads(cache.read_text())[problem.name]["target"]
+    with tempfile.TemporaryDirectory() as folder:
+        for name, values in {"X": problem.X, "y": problem.y}.items():
+            values.astype(float).tofile(Path(folder, name))
+        command = ["Rscript", SCRIPTS / "ridge_glmnet.R", folder, str(problem.l2), str(target)]
+        try:
+            output = subprocess.check_output(command, timeout=patience)
+        except subprocess.TimeoutExpired as stopped:
+            output = stopped.output or b""
+    return min(map(float, output.split()), default=None)

@@ -15,9 +15,8 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks.training.single_fit import SCRIPTS
 from model_core.training import fit
-
-PEERS = Path(__file__).with_name("lasso_peers")
 
 
 class Result(NamedTuple):
@@ -60,7 +59,7 @@ def race(data, adelie_python, patience):
             values.astype(float).tofile(Path(name, file))
 
         def run(program, script, *arguments):
-            command = [program, PEERS / script, name, *map(str, arguments)]
+            command = [program, SCRIPTS / script, name, *map(str, arguments)]
             try:
                 subprocess.run(command, check=True, capture_output=True, timeout=patience)
             except subprocess.TimeoutExpired:

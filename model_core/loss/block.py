@@ -90,14 +90,14 @@ class Block:
 
     def feature_coupling(self, theta: Matrix) -> tuple[Matrix]:
         """Σ w (p ⊗ x)(p ⊗ x)ᵀ, from which the whole Hessian follows."""
-        scaled = (self.probabilities(theta) * np.sqrt(self.weights)).T
+        scaled = (self.probabilities(theta) * np.sqrt(self.weights))[:, None]
         coupling = np.zeros((theta.size, theta.size))
         size = max(256, 2**20 // theta.size)
         for start in range(0, len(self), size):
             rows = slice(start, start + size)
-            products = scaled[rows, :, None] * self.design.take(rows).to_array()[:, None, :]
-            products = products.reshape(len(products), -1)
-            coupling += products.T @ products
+            by_feature = np.ascontiguousarray(self.design.take(rows).to_array().T)
+            products = (scaled[..., rows] * by_feature).reshape(theta.size, -1)
+            coupling += products @ products.T
         return (coupling,)
 
     def _shifted_logits(self, theta: Matrix) -> Matrix:

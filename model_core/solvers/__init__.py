@@ -3,7 +3,6 @@
 import numpy as np
 
 from model_core.arrays import Matrix
-from model_core.cores import single_threaded_blas
 from model_core.loss.block import Block
 from model_core.loss.objective import Objective
 from model_core.loss.penalty import centred
@@ -39,7 +38,7 @@ def solve(
     )
     rng, spare = np.random.default_rng(options.seed), auto.Spare(_SPARE_VALUES)
     # A trial step may overflow; the solvers see that in its value, and step back.
-    with single_threaded_blas(), np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         if objective.penalty.lasso:
             assert rows is not None
             start = objective.null_model() if start is None else centred(start.copy())

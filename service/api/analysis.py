@@ -12,13 +12,12 @@ from model_core.errors import InvalidData, quote
 from model_core.notices import Notice
 from model_core.options import Repeatable
 from model_core.table import Label
-from service.api.models import named_version
+from service.api.models import options_and_version
 from service.api.parameters import Options
 from service.api.schemas import Answer
 from service.formats import Upload, write_csv
 from service.registry import Version
 from service.server.exchange import JSON, Reply
-from service.server.query import from_query
 from service.server.replies import CSV, file_reply, json_reply, wanted
 from service.server.routing import Router
 from service.server.scheduler import LOOP_EFFORT, Call, Place
@@ -87,7 +86,7 @@ class Tests(Answer):
 )
 def get_coefficients(upload: Upload, call: Call, place: Place) -> Reply:
     """Log-odds against a reference class. With `l2=0`, standard errors and p-values too."""
-    options, version = from_query(CoefficientOptions, call.query), named_version(call, place)
+    options, version = options_and_version(call, place, CoefficientOptions)
     is_json = wanted(call, CSV) == JSON
     at_most = (version.report.n_features + 1) * (len(version.model.classes) - 1)
     limit = min(options.limit or (PAGE if is_json else at_most), at_most)
@@ -105,7 +104,7 @@ def get_coefficients(upload: Upload, call: Call, place: Place) -> Reply:
 @router.work("GET", f"{VERSION}/margins", options=MarginOptions, reply=Margins, also=[CSV])
 def get_margins(upload: Upload, call: Call, place: Place) -> Reply:
     """With `l2=0`: how each input moves each class's probability, on average over training rows."""
-    options, version = from_query(MarginOptions, call.query), named_version(call, place)
+    options, version = options_and_version(call, place, MarginOptions)
     margins = version.model.likelihood.margins
     _admit(place, margins.estimates.size if margins else 0)
     table = margin_table(version.model, _baselines(version, options))
@@ -118,8 +117,7 @@ def get_margins(upload: Upload, call: Call, place: Place) -> Reply:
 @router.work("GET", f"{VERSION}/tests", reply=Tests, also=[CSV])
 def get_tests(upload: Upload, call: Call, place: Place) -> Reply:
     """With `l2=0`: for each column or product, whether the model would fit as well without it."""
-    from_query(Options, call.query)
-    version = named_version(call, place)
+    _, version = options_and_version(call, place, Options)
     _admit(place, len(version.model.likelihood.statistics or ()))
     columns = _columns(TermTest, term_tests(version.model))
     if wanted(call, CSV) == CSV:

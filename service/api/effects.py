@@ -9,12 +9,11 @@ from model_core.effects import EffectAxis, effect_of, learned_sizes
 from model_core.features.dates import as_text
 from model_core.options import Repeatable
 from model_core.table import Label
-from service.api.models import named_version
+from service.api.models import options_and_version
 from service.api.parameters import Options
 from service.api.schemas import Answer
 from service.formats import Upload
 from service.server.exchange import Reply
-from service.server.query import from_query
 from service.server.replies import json_reply
 from service.server.routing import Router
 from service.server.scheduler import LOOP_EFFORT, Call, Place
@@ -57,8 +56,8 @@ class Effects(Answer):
 )
 def get_effects(upload: Upload, call: Call, place: Place) -> Reply:
     """A column's learned effect on each class, over its range or levels; or a pair's."""
-    names, version = from_query(EffectOptions, call.query).column, named_version(call, place)
-    model, n_features = version.model, version.report.n_features
+    options, version = options_and_version(call, place, EffectOptions)
+    names, model, n_features = options.column, version.model, version.report.n_features
     size = len(model.classes) * (MOST_PAIR_POINTS if len(names) > 1 else n_features * len(names))
     place.admit(reply_values=size, effort=LOOP_EFFORT + n_features + size)
     if not names:

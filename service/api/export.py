@@ -6,14 +6,13 @@ from importlib.util import find_spec
 import numpy as np
 
 from model_core.table import Column
-from service.api.models import named_version
+from service.api.models import options_and_version
 from service.api.parameters import Options
 from service.columns import Layout, cells, gaps, parse
 from service.errors import Conflict
 from service.formats import RawTable, ReadOptions, Upload
 from service.registry import Version
 from service.server.exchange import Reply
-from service.server.query import from_query
 from service.server.replies import file_reply
 from service.server.routing import Router
 from service.server.scheduler import LOOP_EFFORT, Call, Place
@@ -27,8 +26,7 @@ RESPELT_LEVELS = 1000  # a category with more knows each by one spelling, to kee
 @router.work("GET", "/models/{model}/versions/{version}/onnx", reply=None, also=[ONNX])
 def get_onnx(upload: Upload, call: Call, place: Place) -> Reply:
     """An ONNX file, with an input for each column, or `X`, and the output `probabilities`."""
-    from_query(Options, call.query)
-    version = named_version(call, place)
+    _, version = options_and_version(call, place, Options)
     model = version.model
     place.admit(reply_values=0, effort=LOOP_EFFORT + model.weights.size // 10 + len(model.weights))
     if not find_spec("onnx"):

@@ -66,8 +66,7 @@ def get_version(model: Name, version: Number, services: Running) -> VersionRepor
 @router.work("GET", "/models/{model}/versions/{version}/theta", reply=Theta, also=[NPZ])
 def get_theta(upload: Upload, call: Call, place: Place) -> Reply:
     """θ and the intercept, in the caller's units, with the shapes of any curves and pairs."""
-    from_query(Options, call.query)
-    version = named_version(call, place)
+    _, version = options_and_version(call, place, Options)
     model, size = version.model, version.report.n_features * len(version.model.classes)
     is_json = wanted(call, NPZ) == JSON
     place.admit(reply_values=size if is_json else 0, effort=size if is_json else size // 10)
@@ -119,9 +118,11 @@ def delete_model(model: Name, services: Running) -> None:
     services.registry.delete_model(model)
 
 
-def named_version(call: Call, place: Place) -> Version:
+def options_and_version(call: Call, place: Place, shape: type[Given]) -> tuple[Given, Version]:
+    """The options in the query, and the version that the path names."""
+    options = from_query(shape, call.query)
     number = validate(PromoteOptions, {"version": call.path["version"]}).version
-    return place.load(call.path["model"], number)
+    return options, place.load(call.path["model"], number)
 
 
 async def _options(exchange: Exchange, shape: type[Given]) -> Given:

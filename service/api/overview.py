@@ -6,12 +6,11 @@ from pydantic import BaseModel, Field
 from model_core.effects import learned_sizes
 from model_core.features.encoder import LEARNED
 from model_core.table import ColumnType, Label, position_of
-from service.api.models import named_version
+from service.api.models import options_and_version
 from service.api.parameters import Options
 from service.api.schemas import Answer
 from service.formats import Upload
 from service.server.exchange import Reply
-from service.server.query import from_query
 from service.server.replies import json_reply
 from service.server.routing import Router
 from service.server.scheduler import LOOP_EFFORT, Call, Place
@@ -57,8 +56,7 @@ class Strongest(Answer):
 @router.work("GET", "/models/{model}/versions/{version}/inputs", reply=Inputs)
 def get_inputs(upload: Upload, call: Call, place: Place) -> Reply:
     """The columns that a version takes, with their training means and known categories."""
-    from_query(Options, call.query)
-    version = named_version(call, place)
+    _, version = options_and_version(call, place, Options)
     place.admit(reply_values=version.report.n_features, effort=version.report.n_features)
     layout, learnt = version.layout, {}
     for encoder, _ in version.model.encoders.parts:
@@ -75,7 +73,7 @@ def get_inputs(upload: Upload, call: Call, place: Place) -> Reply:
 )
 def get_strongest(upload: Upload, call: Call, place: Place) -> Reply:
     """The terms that move one class most. Numbers are ranked per standard deviation."""
-    options, version = from_query(StrongestOptions, call.query), named_version(call, place)
+    options, version = options_and_version(call, place, StrongestOptions)
     place.admit(reply_values=4 * options.limit, effort=LOOP_EFFORT + version.report.n_features)
     model, encoders = version.model, version.model.encoders
     k = 0 if options.label is None else position_of(options.label, model.classes, "class")

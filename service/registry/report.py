@@ -102,24 +102,14 @@ class TrainingReport(BaseModel):
         for column in columns:
             if column.name in constant:
                 column.reason = "constant, so it has no effect"
+        # The fit's own report gives every field that has the same name here.
+        fields = vars(report) | render(data.notices + report.notices)
         return cls(
-            classes=report.classes,
-            n_rows=report.n_rows,
+            **fields,
             dropped_rows=data.dropped_rows,
-            repeated_rows=report.repeated_rows,
-            weight_kind=report.weight_kind,
-            n_features=report.n_features,
             columns=columns,
-            fit=report.fit,
-            metrics=report.metrics,
-            search=report.search,
-            path=report.path,
-            forms=report.forms,
-            embeddings=report.embeddings,
-            suspect_rows=report.suspect_rows,
             source=data.source,
             options=options,
-            **render(data.notices + report.notices),
         )
 
 

@@ -127,7 +127,7 @@ def _written(rows: Rows, beside: dict[str, pl.Series]) -> tuple[bytes, str]:
         return json.dumps({"rows": rows}, default=_plain).encode(), "application/json"
     if not beside:
         return write_npy(rows), "application/x-npy"
-    arrays = {role: _array(role, column) for role, column in beside.items()}
+    arrays = {role: _array(column) for role, column in beside.items()}
     np.savez(file := io.BytesIO(), allow_pickle=False, X=rows, **arrays)
     return file.getvalue(), "application/x-npz"
 
@@ -164,10 +164,8 @@ def _column(role: str, values: Any) -> pl.Series:
     return _from_cells("", [cell if cell == cell else None for cell in map(_python, values)])
 
 
-def _array(role: str, column: pl.Series) -> NDArray[Any]:
-    if column.dtype.is_numeric():
-        return column.to_numpy()
-    if column.dtype == pl.Boolean and not column.has_nulls():
+def _array(column: pl.Series) -> NDArray[Any]:
+    if column.dtype.is_numeric() or (column.dtype == pl.Boolean and not column.has_nulls()):
         return column.to_numpy()
     return column.cast(pl.String).fill_null("").to_numpy().astype(str)
 

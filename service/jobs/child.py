@@ -1,4 +1,4 @@
-"""The far end of a `WorkerProcess`: `python -m service.jobs.child MODULE NICENESS`."""
+"""The far end of a `WorkerProcess`: `python -m service.jobs.child MODULE`."""
 
 import gc
 import importlib
@@ -21,6 +21,8 @@ from service.runtime import keep_returning_memory
 
 Call = Callable[[], object]
 
+NICENESS = 10
+
 
 class Replies:
     def __init__(self) -> None:
@@ -37,8 +39,8 @@ class Replies:
                 os._exit(0)
 
 
-def main(preload: str, niceness: str) -> None:
-    os.nice(int(niceness))
+def main(preload: str) -> None:
+    os.nice(NICENESS)
     with suppress(OSError):  # when memory runs out, Linux takes this process and not the server
         Path("/proc/self/oom_score_adj").write_text("1000")
     replies = Replies()

@@ -24,9 +24,9 @@ REPLACE_AFTER_SECONDS = 10.0
 
 
 class WorkerProcess:
-    def __init__(self, preload: str, *, niceness: int = 10) -> None:
+    def __init__(self, preload: str) -> None:
         """`preload` names a module to import ahead of the first call."""
-        self._command = [sys.executable, "-Pm", "service.jobs.child", preload, str(niceness)]
+        self._command = [sys.executable, "-Pm", "service.jobs.child", preload]
         self._process: subprocess.Popen[bytes] | None = None
         self._closed = False
         self._calling = threading.Lock()

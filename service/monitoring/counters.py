@@ -41,15 +41,12 @@ class Counters:
         self._running.touch()
         self._positions: dict[Key, int] = {}
 
-    def __len__(self) -> int:
-        return len(self._positions)
-
     def add(self, key: Key, amount: float) -> None:
         position = self._positions.get(key)
         if position is None:
-            if len(self) == CAPACITY or not self._write_name(key):
+            if len(self._positions) == CAPACITY or not self._write_name(key):
                 return
-            position = self._positions[key] = len(self)
+            position = self._positions[key] = len(self._positions)
         self._values[position] += amount
 
     def totals(self) -> dict[Key, float]:

@@ -1,6 +1,6 @@
 """Versions, the live pointer and the cache of loaded models, over a small store."""
 
-from service.registry.log import Entry, ModelState
+from service.registry.log import ModelState
 from service.registry.manifest import Draft, Version
 from service.registry.registry import Registry
 from service.registry.report import TrainingReport, VersionReport
@@ -8,7 +8,6 @@ from service.registry.serving import WouldBlock
 
 __all__ = [
     "Draft",
-    "Entry",
     "ModelState",
     "Registry",
     "TrainingReport",

@@ -1,10 +1,12 @@
 """Sharing the cores: our threads do the dividing, so BLAS runs on one thread under each."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
+from threading import Semaphore
 from typing import Any, TypeVar
 
 import joblib
@@ -32,10 +34,23 @@ def single_threaded_blas() -> Iterator[None]:
 
 
 def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`function` of each item, one thread each. The calling thread takes the first."""
-    # The context carries NumPy's error state.
-    others = [_threads().submit(copy_context().run, function, item) for item in items[1:]]
-    return [function(items[0]), *(future.result() for future in others)]
+    """`function` of each item. Idle threads take the last ones, and the calling thread the rest.
+
+    Nothing is queued: calls nest, so every thread of the pool could be waiting on the queue.
+    """
+    pool, idle = _threads(os.getpid())
+
+    def lent(item: Item) -> Result:
+        try:
+            return function(item)
+        finally:
+            idle.release()
+
+    own, others = list(items), list[Future[Result]]()
+    while len(own) > 1 and idle.acquire(blocking=False):
+        # The context carries NumPy's error state.
+        others.append(pool.submit(copy_context().run, lent, own.pop()))
+    return [*map(function, own), *(future.result() for future in reversed(others))]
 
 
 def in_threads(function: Callable[..., Result], *arguments: Sequence[Any]) -> list[Result]:
@@ -71,6 +86,8 @@ def _blas() -> ThreadpoolController:
 
 
 @cache
-def _threads() -> ThreadPoolExecutor:
+def _threads(process: int) -> tuple[ThreadPoolExecutor, Semaphore]:
+    """A pool, and the count of its idle threads. A forked process inherits no threads."""
     # Kept for the life of the process: a solver hands out work thousands of times a second.
-    return ThreadPoolExecutor(available_cores(), thread_name_prefix="model-core")
+    size = available_cores()
+    return ThreadPoolExecutor(size, thread_name_prefix="model-core"), Semaphore(size)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack
 
 from model_core.arrays import Indices, Sparse, Vector
-from model_core.cores import in_threads
+from model_core.cores import available_cores, side_by_side
 from model_core.features import grams
 
 _CHUNK_PIECES = 100_000
@@ -61,7 +61,10 @@ class Corpus:
             return totals
 
         chunks = np.array_split(np.flatnonzero(weights), 1 + self.pieces.nnz // _CHUNK_PIECES)
-        return reduce(np.add, in_threads(of_rows, chunks))
+        # Each chunk's totals are as long as the terms, so a thread adds them up as it goes.
+        n_threads = min(available_cores(), len(chunks))
+        shares = [map(of_rows, chunks[first::n_threads]) for first in range(n_threads)]
+        return reduce(np.add, side_by_side(lambda share: reduce(np.add, share), shares))
 
 
 def _tally(rows: Iterable[Iterable[str]]) -> tuple[Sparse, list[str]]:

@@ -26,7 +26,8 @@ def solver_of_head(
 ) -> Solve:
     """From the gradient of the plan's head to its step, which is not yet centred."""
     sample = _draw_sample(objective, theta, plan, rng)
-    if (sample.probabilities[0] == sample.probabilities[0, 0]).all():
+    # No row is drawn if none has any curvature.
+    if len(sample.dense) and (sample.probabilities[0] == sample.probabilities[0, 0]).all():
         return _shared(sample)
     return _coupled(sample) if plan.kind == "coupled" else _per_class(sample)
 

@@ -155,6 +155,14 @@ def test_unequal_strengths_equal_one_strength_on_rescaled_features(shape):
     )
 
 
+@pytest.mark.parametrize("n_classes", [2, 3, 40])
+def test_many_rows_of_zeros_with_no_intercept_give_even_odds(n_classes):
+    X, y = np.zeros((12_000, 3)), np.arange(12_000) % n_classes
+    model, report = fit(X, y, l2=1, fit_intercept=False, validate=False)
+    assert report.fit.converged
+    assert_allclose(model.predict_proba(X[:1]), 1 / n_classes)
+
+
 def test_a_large_unpenalised_fit_is_checked_by_conjugate_gradients():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(4000, 110)), rng.integers(20, size=4000)

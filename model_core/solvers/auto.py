@@ -7,6 +7,7 @@ import numpy as np
 
 from model_core.arrays import Matrix, inner
 from model_core.loss.objective import Objective, Point
+from model_core.loss.penalty import centred
 from model_core.solvers import certificate, newton
 from model_core.solvers.lbfgs import Memory
 from model_core.solvers.line_search import descend
@@ -66,7 +67,8 @@ def _minimise(
             return run.finish(point, "converged")
         if run.exhausted:
             return run.finish(point, "iteration_limit")
-        point = objective.at(point.theta.astype(np.float64))
+        # Newton's steps are centred, so they would leave any shift that rounding has made.
+        point = objective.at(centred(point.theta.astype(np.float64)))
     return newton.minimise(objective, point, run, rng)
 
 

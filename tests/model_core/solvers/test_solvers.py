@@ -13,9 +13,10 @@ from model_core.loss.objective import Objective
 from model_core.loss.penalty import Penalty, centred
 from model_core.loss.rows import LocalRows
 from model_core.options import TrainOptions
-from model_core.solvers import certificate, solve
+from model_core.solvers import auto, certificate, solve
 from model_core.solvers.line_search import descend
 from model_core.solvers.preconditioner import plan_for
+from model_core.solvers.result import Run
 from model_core.training import fit
 
 
@@ -170,6 +171,15 @@ def test_a_large_unpenalised_fit_is_checked_by_conjugate_gradients():
     peer = LogisticRegression(C=np.inf, solver="newton-cg", tol=1e-9).fit(X, y)
     assert report.fit.converged
     assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=2e-3)
+
+
+def test_a_shift_of_all_classes_together_is_not_left_in_the_objective():
+    X, y = load_digits(return_X_y=True)
+    objective, _ = objective_of(X[:400, 8:40] / 16, y[:400], 1.0)
+    shifted = objective.null_model() + 0.1  # as the rounding of a huge step can leave it
+    found = auto.minimise(objective, shifted, Run(1e-6, 1000), np.random.default_rng(0))
+    assert found.stop == "converged"
+    assert found.values[-1] == pytest.approx(solve(objective, TrainOptions()).values[-1], rel=2e-6)
 
 
 def test_weight_decay_gives_one_optimum_from_any_start():

@@ -86,9 +86,8 @@ def compare_on_shared_classes(
         own = [k for k, label in enumerate(model.classes) if str(label) in shared]
         shares = model.class_shares[own] / model.class_shares[own].sum()
         classes, weights = [model.classes[k] for k in own], model.weights[:, own]
-        return replace(model, classes=classes, weights=weights, class_shares=shares), rows.take(
-            kept
-        )
+        model = replace(model, classes=classes, weights=weights, class_shares=shares)
+        return model, rows.take(kept)
 
     return compare(*narrowed(first, first_rows), *narrowed(second, second_rows))
 

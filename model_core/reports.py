@@ -62,9 +62,7 @@ class Metrics:
     n_rows: int
     accuracy: float
     log_loss: float | None  # over rows whose label the model knows; None if there is none
-    baseline_log_loss: (
-        float | None
-    )  # of always answering with the class shares that the fit weighed
+    baseline_log_loss: float | None  # of always answering with the fit's weighted class shares
     brier: float
     mean_confidence: float
     calibration_error: float

@@ -47,12 +47,8 @@ class Outcomes:
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
-        return cls(
-            *(
-                np.concatenate([getattr(part, field.name) for part in parts])
-                for field in fields(cls)
-            )
-        )
+        names = (field.name for field in fields(cls))
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
     @property
     def correct(self) -> Vector:
@@ -163,12 +159,10 @@ class _Ranking:
             self._others += float(weights @ is_other)
 
     def auc(self) -> float | None:
+        if not self._others:
+            return None
         above = _from_the_top(self._reached) - self._tied / 2
-        return (
-            float(1 - self._own @ above / (self._own.sum() * self._others))
-            if self._others
-            else None
-        )
+        return float(1 - self._own @ above / (self._own.sum() * self._others))
 
     def average_precision(self) -> float | None:
         true, false = _from_the_top(self._own), _from_the_top(self._reached)

@@ -79,9 +79,8 @@ def get_theta(upload: Upload, call: Call, place: Place) -> Reply:
     if is_json:
         return json_reply(version, fields | definitions(model))
     fields |= {name: json.dumps(value) for name, value in definitions(model).items()}
-    np.savez(
-        file := io.BytesIO(), allow_pickle=False, **{k: np.asarray(v) for k, v in fields.items()}
-    )
+    arrays = {name: np.asarray(value) for name, value in fields.items()}
+    np.savez(file := io.BytesIO(), allow_pickle=False, **arrays)
     return file_reply(version, file.getvalue(), NPZ)
 
 
@@ -149,8 +148,4 @@ def _summary(registry: Registry, name: str) -> ModelSummary:
         raise
     except SoftmaxError as error:
         return ModelSummary(model=name, live_version=None, versions=[], error=error.message)
-    return ModelSummary(
-        model=name,
-        live_version=state.live,
-        versions=list(state.versions),
-    )
+    return ModelSummary(model=name, live_version=state.live, versions=list(state.versions))

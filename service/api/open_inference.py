@@ -105,13 +105,13 @@ def infer(upload: Upload, call: Call, place: Place) -> Reply:
         for o in wanted
     ]
     # KServe's client drops `model_version`, so `parameters` repeats it.
-    notes = {"version": str(version.number)} | (
-        {"warnings": " ".join(notice.message for notice in notices)} if notices else {}
-    )
+    notes = {"version": str(version.number)}
+    if notices:
+        notes["warnings"] = " ".join(notice.message for notice in notices)
     document = {"model_name": version.name, "model_version": notes["version"], "parameters": notes}
-    body, json_length = tensors.write_reply(
-        document | ({} if request.id is None else {"id": request.id}), outputs
-    )
+    if request.id is not None:
+        document["id"] = request.id
+    body, json_length = tensors.write_reply(document, outputs)
     reply = Reply(body, model=version.name, version=version.number, tally=scores.tally(classes))
     if json_length:
         reply.media_type, reply.headers = BINARY, [(tensors.HEADER, b"%d" % json_length)]

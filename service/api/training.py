@@ -123,6 +123,5 @@ def _options_in(upload: Upload, call: Call, place: Place) -> dict[str, Any]:
 
 def _located(exchange: Exchange, status: int, document: BaseModel, path: str) -> Reply:
     location = (b"location", (exchange.scope.get("root_path", "") + path).encode())
-    return Reply(
-        document.model_dump_json(by_alias=True).encode(), headers=[location], status=status
-    )
+    body = document.model_dump_json(by_alias=True).encode()
+    return Reply(body, headers=[location], status=status)

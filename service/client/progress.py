@@ -19,9 +19,8 @@ def showing(progress: Progress) -> Iterator[Callable[[str], None]]:
     def write(line: str) -> None:
         nonlocal shown
         if line != shown:
-            print(
-                "\r" + line.ljust(len(shown)), end="" if line else "\r", file=sys.stderr, flush=True
-            )
+            padded = line.ljust(len(shown))
+            print("\r" + padded, end="" if line else "\r", file=sys.stderr, flush=True)
             shown = line
 
     def show(stage: str) -> None:

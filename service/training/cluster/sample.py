@@ -36,9 +36,8 @@ class Roles:
     @classmethod
     def of(cls, columns: list[str], request: TrainRequest) -> "Roles":
         target = labelled.find_target(RawTable({name: [] for name in columns}), request.target)
-        return cls(
-            columns, target, request.weight and names.find(request.weight, columns, "weight")
-        )
+        weight = request.weight and names.find(request.weight, columns, "weight")
+        return cls(columns, target, weight)
 
     def may_count(self, frame: pl.DataFrame) -> Mask:
         """The rows that do not plainly lack a label or have no weight."""

@@ -126,10 +126,8 @@ class Encoding:
         (split,) = deal(dataset, N_FOLDS, 1, rng, by_count=self.by_count)
         chance = self.held_share * len(dataset) / max(len(split.held_rows), 1)
         held = np.flatnonzero((split.held_out > 0) & (rng.random(len(dataset)) < chance))
-        design, scales = (
-            self.encoders.design(dataset.table, None, self.dtype),
-            factors[dataset.targets],
-        )
+        design = self.encoders.design(dataset.table, None, self.dtype)
+        scales = factors[dataset.targets]
         block = Block(design, dataset.targets.astype(np.int32), dataset.weights * scales)
         return Shard(
             block, len(factors), held, split.held_out[held], (split.training * scales)[held]

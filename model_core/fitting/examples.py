@@ -82,7 +82,9 @@ class LocalExamples(Examples):
             n_folds = max(N_FOLDS, self.n_rows // MOST_HELD_OUT)
             n_wanted, n_threads = 1, available_cores()
         splits = self.plan.splits(self.dataset, n_folds, n_wanted, self._options.seed)
-        return [self._fold(split, n_threads) for split in splits]
+        folds = (self._fold(split, n_threads) for split in splits)
+        # With no intercept, a fold whose training rows are all blank has nothing to fit.
+        return [fold for fold in folds if fold.training.encoders.width]
 
     def problem(self, encoders: Encoders, l2: float) -> Problem:
         return self._problem(encoders, self.dataset.weights, l2, available_cores())

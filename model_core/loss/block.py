@@ -53,7 +53,7 @@ class Block:
 
     def loss_and_gradient(self, theta: Matrix) -> tuple[float, Matrix]:
         logits = self._shifted_logits(theta)
-        cells, places = logits.ravel("K"), self._target_cells
+        cells, places = logits.ravel("K"), self._target_cells  # a view, of `scores` too
         if not logits.flags.c_contiguous:
             places = self.targets + np.arange(0, logits.size, len(logits))
         own_logit = cells.take(places)

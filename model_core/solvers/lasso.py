@@ -40,6 +40,8 @@ def minimise(
         if run.exhausted or n_flat == _FLAT_ROUNDS:
             return run.finish(point, "iteration_limit" if run.exhausted else "stalled")
         kept, is_crowded = _screen(objective, point)
+        if not kept.any():  # θ is zero, with no intercept, and no slope is steep enough to move it
+            break
         part = Point(point.theta[kept], point.value, point.gradient[kept])
         part = _solve(objective.on(rows, kept)[0], part, run, rng, roughly=is_crowded)
         n_flat = n_flat + 1 if point.value - part.value <= _noise(point) else 0

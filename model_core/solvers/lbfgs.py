@@ -20,7 +20,8 @@ class Memory:
 
     def __init__(self, point: Point, length: int) -> None:
         self._length = length
-        # Each chunk of θ's rows reads its own part as one matrix: s, M y, s, M y, …
+        # Only room, with as many rows as θ so that `in_chunks` cuts both alike. Each chunk lays
+        # out its share as one matrix, whose rows are its parts of s, M y, s, M y, …
         n_features, n_classes = point.theta.shape
         self._history = np.empty((n_features, 2 * length * n_classes), point.theta.dtype)
         self._products = np.zeros((2, length, length))  # sᵢ·yⱼ and (M yᵢ)·yⱼ

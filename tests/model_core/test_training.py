@@ -15,7 +15,7 @@ from model_core.fitting.splits import deal
 from model_core.options import Budget, TrainOptions
 from model_core.table import Dataset, Table
 from model_core.training import fit, train
-from tests.support.tables import dataset_of
+from tests.support.tables import dataset_of, table_of
 
 X6, Y6 = np.arange(6.0)[:, None], list("abacbc")
 
@@ -240,3 +240,13 @@ def test_a_small_table_with_no_mistakes_does_not_make_the_model_overconfident():
 def test_a_wrong_option_is_named(option):
     with pytest.raises(InvalidData, match=f"Option {next(iter(option))}"):
         fit([[0], [1]], [0, 1], **option)
+
+
+@pytest.mark.parametrize("options", [{}, {"l2": 0}, {"l1": 1}, {"l1": "auto"}, {"max_columns": 1}])
+def test_a_fold_with_no_feature_is_left_out(options):
+    table = table_of(note=("text", ["refund please", *[""] * 29]))
+    dataset = Dataset.of(table, ["a", "b", "c"], np.arange(30) % 3, None)
+    options = TrainOptions(fit_intercept=False, weight_kind="count", split="random", **options)
+    model, report = train(dataset, options)
+    assert report.metrics.n_rows == 24
+    assert_allclose(model.score(table)[0][1:], 1 / 3)

@@ -159,22 +159,18 @@ class TextEncoder(Encoder):
         packed = list(map(self._counter.spell, chain(*tallies)))
         times = np.fromiter(chain(*(tally.values() for tally in tallies)), float)
         sizes = [len(terms) // 4 for terms in packed]
-        # One entry for each term of each piece, and each distinct term of a row.
+        # From here on, there is an entry for each term of each piece.
         pieces = np.arange(len(packed)).repeat(sizes)
         rows = np.arange(len(texts)).repeat(list(map(len, tallies)))[pieces]
-        keys, places = np.unique(
-            rows << 32 | np.frombuffer(b"".join(packed), np.int32), return_inverse=True
-        )
-        rows, features, counts = (
-            keys >> 32,
-            keys.astype(np.int32),
-            np.bincount(places, times[pieces]),
-        )
+        occurrences = rows << 32 | np.frombuffer(b"".join(packed), np.int32)
+        keys, places = np.unique(occurrences, return_inverse=True)
+        rows, features = keys >> 32, keys.astype(np.int32)
+        counts = np.bincount(places, times[pieces])
+        # A term's part is shared equally among its occurrences.
         each = self._values(2 * rows + (features >= self.n_fragments), features, counts) / counts
         each *= weights[features, winners[rows]] - weights[features, rivals[rows]]
-        shares = zip(
-            sizes, (times * np.bincount(pieces, each[places], len(times))).tolist(), strict=True
-        )
+        by_piece = times * np.bincount(pieces, each[places], len(times))
+        shares = zip(sizes, by_piece.tolist(), strict=True)  # each row takes its own from the front
         return [
             {piece: share for piece, (size, share) in zip(tally, shares, strict=False) if size}
             for tally in tallies

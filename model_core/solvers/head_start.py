@@ -73,6 +73,5 @@ def _solve(
 ) -> Matrix:
     local = LocalRows(rows, objective.rows.shape.n_classes, objective.rows.n_threads)
     smaller = Objective(local, penalty)
-    return auto.minimise(
-        smaller, smaller.null_model(), Run(tol, 200), rng, prove=False, spare=spare
-    ).theta
+    start = smaller.null_model()
+    return auto.minimise(smaller, start, Run(tol, 200), rng, prove=False, spare=spare).theta

@@ -59,7 +59,7 @@ def fit(arguments):
     def race(problem):
         ours, *peer = single_fit.race(problem, arguments.peers)
         glmnet = single_fit.glmnet_seconds(problem, arguments.peers, arguments.patience)
-        return ours, *peer, f"{duration(glmnet)}, {glmnet / ours:.1f}×" if glmnet else "not there"
+        return ours, *peer, f"{duration(glmnet)}, {glmnet / ours:.1f}×" if glmnet else ""
 
     print_races(((one.name, race(one)) for one in standardised(arguments)), "glmnet")
 

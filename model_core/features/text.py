@@ -167,7 +167,7 @@ class TextEncoder(Encoder):
         rows, features = keys >> 32, keys.astype(np.int32)
         counts = np.bincount(places, times[pieces])
         # A term's part is shared equally among its occurrences.
-        each = self._values(2 * rows + (features >= self.n_fragments), features, counts) / counts
+        each = self._values(self._halves(rows, features), features, counts) / counts
         each *= weights[features, winners[rows]] - weights[features, rivals[rows]]
         by_piece = times * np.bincount(pieces, each[places], len(times))
         shares = zip(sizes, by_piece.tolist(), strict=True)  # each row takes its own from the front
@@ -179,12 +179,15 @@ class TextEncoder(Encoder):
     def _weigh(self, texts: list[str]) -> tuple[Vector, Indices, Indices]:
         """Values, features, and each row's number of fragments and of other terms."""
         rows, features, counts = self._count(texts)
-        halves = 2 * rows + (features >= self.n_fragments)
+        halves = self._halves(rows, features)
         sizes = np.bincount(halves, minlength=2 * len(texts)).reshape(-1, 2)
         return self._values(halves, features, counts), features, sizes
 
-    def _values(self, halves: Indices, features: Indices, counts: Any) -> Vector:
+    def _halves(self, rows: Indices, features: Indices) -> Indices:
         """A row's fragments are one half of it, and its other terms the other."""
+        return 2 * rows + (features >= self.n_fragments)
+
+    def _values(self, halves: Indices, features: Indices, counts: Any) -> Vector:
         values: Vector = (1 + np.log(counts)) * self.idf.take(features)
         values /= np.sqrt(np.bincount(halves, values * values)).take(halves)
         return values
@@ -207,7 +210,7 @@ class _Counter:
 
     def __init__(self, positions: dict[str, int]) -> None:
         def pack(terms: list[str]) -> bytes:
-            return array("i", _known(positions, terms)).tobytes()
+            return array("i", [at for at in map(positions.get, terms) if at is not None]).tobytes()
 
         self._pack = pack
         self._pack_word = lru_cache(_CACHED_WORDS)(
@@ -231,10 +234,6 @@ class _Counter:
         (edges,) = is_edge.nonzero()
         keys = keys.take(edges[:-1])
         return keys >> 32, keys.astype(np.int32), edges[1:] - edges[:-1]
-
-
-def _known(positions: dict[str, int], terms: list[str]) -> list[int]:
-    return [position for position in map(positions.get, terms) if position is not None]
 
 
 def _chunks(texts: list[str]) -> Iterator[list[str]]:

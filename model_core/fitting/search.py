@@ -12,7 +12,6 @@ from model_core.solvers import auto
 _STEP = math.sqrt(10)  # between neighbouring values of λ
 _MOST_STEPS = 14
 _LEAST_GAIN = 0.5  # in log-likelihood; any less is noise
-_SPARE_VALUES = 2**23  # of the preconditioners that all folds keep between values of λ
 
 
 class Search:
@@ -32,7 +31,7 @@ class Search:
         self._folds = folds
         self._first_starts: Sequence[Matrix | None] = starts or [None] * len(folds)
         # Never shared: a loose fit that was steered by its held-out rows would flatter them.
-        self._spares = [auto.Spare(_SPARE_VALUES // len(folds)) for _ in folds]
+        self._spares = [auto.Spare(auto.SPARE_VALUES // len(folds)) for _ in folds]
         self._kept: list[Trial] = []  # the best trial, then the latest others
         self._guess = 0.0
         self._costs: dict[float, float] = {}  # by λ

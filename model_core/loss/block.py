@@ -53,8 +53,10 @@ class Block:
 
     def loss_and_gradient(self, theta: Matrix) -> tuple[float, Matrix]:
         logits = self._shifted_logits(theta)
-        cells, places = logits.ravel("K"), self._target_cells  # a view, of `scores` too
-        if not logits.flags.c_contiguous:
+        cells = logits.ravel("K")  # a view, of `scores` too
+        if logits.flags.c_contiguous:
+            places = self._target_cells
+        else:
             places = self.targets + np.arange(0, logits.size, len(logits))
         own_logit = cells.take(places)
         scores = _exp(logits)

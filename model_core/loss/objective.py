@@ -86,7 +86,7 @@ def hessian_in_contrasts(coupling: Matrix, penalties: Vector) -> Matrix:
     # pₖ(1 − pₖ) is the sum of pₖ pₗ over the other classes, and that sum loses no digits.
     hessian[own, :, own, :] = 0
     hessian[own, :, own, :] = -hessian.sum(axis=2)
-    basis = contrasts(n_classes).T.astype(coupling.dtype)
+    basis = contrasts(n_classes).T
     half = (basis @ hessian.reshape(n_classes, -1)).reshape(-1, n_classes, n_features)
     reduced: Matrix = (basis @ half).reshape(len(half), len(half))
     reduced.reshape(-1)[:: len(half) + 1] += np.tile(penalties, n_classes - 1)

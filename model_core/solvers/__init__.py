@@ -15,7 +15,6 @@ _DEFAULT_TOL = {"auto": 1e-6, "gd": 1e-3, "sgd": 1e-2}
 _DEFAULT_MAX_ITER = {"auto": 1000, "gd": 1000, "sgd": 100}
 _DEFAULT_BATCH_SIZE = 128
 _ROUGH_TOL, _ROUGH_MAX_ITER = 1e-4, 100
-_SPARE_VALUES = 2**23
 
 
 def solve(
@@ -36,7 +35,7 @@ def solve(
         options.max_iter or _DEFAULT_MAX_ITER[options.solver],
         on_iteration,
     )
-    rng, spare = np.random.default_rng(options.seed), auto.Spare(_SPARE_VALUES)
+    rng, spare = np.random.default_rng(options.seed), auto.Spare(auto.SPARE_VALUES)
     # A trial step may overflow; the solvers see that in its value, and step back.
     with np.errstate(all="ignore"):
         if objective.penalty.lasso:

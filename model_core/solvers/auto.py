@@ -18,6 +18,7 @@ _TINY_HESSIAN_COST = 2e6  # multiplications; below this, Newton's steps are the 
 _TINY_ROWS = 2000  # with more, a Hessian waits on memory however narrow it is
 _HOPELESS = {4: 1e-5, 8: 1e-11}  # estimated gap over allowed gap, by bytes per number
 _PATIENCE = 200  # iterations, after which an exact Hessian is worth its price
+SPARE_VALUES = 2**23  # of the preconditioners that one training keeps between fits
 
 
 @dataclass

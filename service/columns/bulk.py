@@ -77,8 +77,10 @@ def matches(column: Cells, pattern: str) -> bool:
     """Whether any text cell has the pattern."""
     if isinstance(column, list):
         return any(isinstance(cell, str) and re.search(pattern, cell) for cell in column)
-    parts = [column.head(100)] * (len(column) > _FEW_TO_SEARCH) + [column]
-    return column.dtype == pl.String and any(part.str.contains(pattern).any() for part in parts)
+    if column.dtype != pl.String:
+        return False
+    parts = (column.head(100), column) if len(column) > _FEW_TO_SEARCH else (column,)
+    return any(part.str.contains(pattern).any() for part in parts)
 
 
 def numbers(column: Cells, decimal: str | None, unit: str = "") -> Vector:

@@ -89,9 +89,8 @@ def _data(document: Any) -> RawTable | RawMatrix:
             "invalid_body",
         )
     rows = document["rows"]
-    if not (
-        isinstance(rows, list) and set(map(type, rows)) == {dict}
-    ):  # the schema would copy them
+    # Plain rows skip the schema, which would copy them.
+    if not (isinstance(rows, list) and set(map(type, rows)) == {dict}):
         rows = _validate(RowsData, document).rows
     return RawTable.of_records(rows, {"format": "json"})
 
